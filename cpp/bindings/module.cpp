@@ -1,0 +1,61 @@
+// pynmf._core: its submodules, and the calls that concern the whole process.
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+
+#include "common.hpp"
+
+namespace pynmf::bindings {
+namespace {
+
+std::map<std::string, void (*)(py::module_&)>& submodules() {
+  static std::map<std::string, void (*)(py::module_&)> all;
+  return all;
+}
+
+// Python delivers signals to the main thread alone. It stops its workers through this.
+struct Stop {
+  std::atomic<bool> requested = false;
+};
+thread_local std::shared_ptr<Stop> bound_stop;
+
+}  // namespace
+
+Submodule::Submodule(const char* name, void (*bind)(py::module_&)) { submodules()[name] = bind; }
+
+Execution interruptible(int threads) {
+  using Clock = std::chrono::steady_clock;
+  return {threads, [checked = Clock::now()]() mutable {
+            if (bound_stop && bound_stop->requested) return true;
+            if (Clock::now() - checked < std::chrono::milliseconds(100)) return false;
+            py::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals()) throw py::error_already_set();
+            checked = Clock::now();
+            return false;
+          }};
+}
+
+PYBIND11_MODULE(_core, module) {
+  py::register_exception<Cancelled>(module, "Cancelled");
+  py::class_<Stop, std::shared_ptr<Stop>>(module, "Stop")
+      .def(py::init<>())
+      .def("bind_thread", [](std::shared_ptr<Stop> stop) { bound_stop = stop; })
+      .def("set", [](Stop& stop) { stop.requested = true; });
+
+  module.def("default_threads", &default_threads);
+  module.def("use_isa", &use_isa, "name"_a);
+  module.def("build_info", [] {
+    const BuildInfo info = build_info();
+    return py::dict("version"_a = info.version, "compiler"_a = info.compiler,
+                    "openmp"_a = info.openmp, "threads"_a = default_threads(), "isa"_a = info.isa,
+                    "available_isas"_a = info.available_isas);
+  });
+
+  for (const auto& [name, bind] : submodules()) {
+    py::module_ submodule = module.def_submodule(name.c_str());
+    bind(submodule);
+  }
+}
+
+}  // namespace pynmf::bindings

@@ -1,0 +1,43 @@
+// The owning matrix in which the library returns its results.
+#pragma once
+
+#include <vector>
+
+#include "pynmf/view.hpp"
+
+namespace pynmf {
+
+/// A row-major matrix of doubles.
+class Matrix {
+ public:
+  Matrix() = default;
+  Matrix(Index rows, Index cols, double value = 0)
+      : rows_(rows), cols_(cols), values_(rows * cols, value) {}
+
+  /// Copies a view.
+  template <class T>
+  explicit Matrix(View<T> source) : Matrix(source.rows, source.cols) {
+    for (Index i = 0; i < rows_; ++i)
+      for (Index j = 0; j < cols_; ++j) (*this)(i, j) = source(i, j);
+  }
+
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  Index size() const { return rows_ * cols_; }
+  bool empty() const { return values_.empty(); }
+  double* data() { return values_.data(); }
+  const double* data() const { return values_.data(); }
+  double* row(Index i) { return data() + i * cols_; }
+  const double* row(Index i) const { return data() + i * cols_; }
+  double& operator()(Index i, Index j) { return values_[i * cols_ + j]; }
+  double operator()(Index i, Index j) const { return values_[i * cols_ + j]; }
+  View<double> view() { return {data(), rows_, cols_}; }
+  View<const double> view() const { return {data(), rows_, cols_}; }
+
+ private:
+  Index rows_ = 0;
+  Index cols_ = 0;
+  std::vector<double> values_;
+};
+
+}  // namespace pynmf

@@ -1,0 +1,47 @@
+compiler = meson.get_compiler('cpp')
+openmp = dependency('openmp', required: get_option('openmp'))
+includes = include_directories('include', 'src')
+
+# Each folder of src/ adds to these lists.
+core_sources = []
+kernel_sources = []  # Compiled once for each instruction set.
+binding_sources = files('bindings/module.cpp')
+foreach folder : ['runtime', 'linalg', 'nmf', 'dtw', 'vision', 'alignment', 'margin']
+  subdir('src' / folder)
+endforeach
+
+core_args = ['-DPYNMF_VERSION="@0@"'.format(meson.project_version())]
+if compiler.get_id() == 'gcc' and compiler.has_function(
+  'omp_pause_resource_all',
+  prefix: '#include <omp.h>',
+  dependencies: openmp,
+)
+  core_args += '-DPYNMF_PAUSE_BEFORE_FORK'
+endif
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-march=x86-64-v3'], 'avx512': ['-march=x86-64-v4']}
+endif
+
+kernels = []
+foreach isa, flags : instruction_sets
+  kernels += static_library(
+    'kernels_' + isa,
+    kernel_sources,
+    cpp_args: flags + ['-DPYNMF_ISA=' + isa, '-ffp-contract=fast', '-fno-math-errno'],
+    include_directories: includes,
+    pic: true,
+  )
+endforeach
+
+core = static_library(
+  'pynmf',
+  core_sources,
+  cpp_args: core_args,
+  dependencies: openmp,
+  include_directories: includes,
+  link_whole: kernels,
+  pic: true,
+)
+core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: openmp)

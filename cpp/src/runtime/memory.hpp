@@ -1,0 +1,39 @@
+// Aligned working memory.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+
+#include "pynmf/view.hpp"
+
+namespace pynmf {
+
+// Cache-line aligned, and on huge pages when large. Throws std::bad_alloc. Release with std::free.
+void* allocate(Index count, Index item_bytes);
+
+// An uninitialised array of plain numbers.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index size) : data_(static_cast<T*>(allocate(size, sizeof(T)))), size_(size) {}
+
+  T* data() const { return data_.get(); }
+  Index size() const { return size_; }
+  T& operator[](Index i) const { return data()[i]; }
+
+  // Makes room for `size` items, dropping the contents if it has to grow.
+  T* reserve(Index size) {
+    if (size > size_) *this = Buffer(size);
+    return data();
+  }
+
+ private:
+  struct Free {
+    void operator()(T* memory) const { std::free(memory); }
+  };
+  std::unique_ptr<T, Free> data_;
+  Index size_ = 0;
+};
+
+}  // namespace pynmf

@@ -1,0 +1,1 @@
+core_sources += files('isa.cpp', 'memory.cpp', 'threads.cpp')

@@ -1,0 +1,68 @@
+// Vectors at the native width. For kernel sources only.
+//
+// The linker merges inline functions of one name, and could hand an older processor the AVX-512
+// copy. So kernels live in namespace pynmf::PYNMF_ISA and use nothing from the standard library
+// that emits code: no containers, and the min and max below.
+#pragma once
+
+#include <cstdint>
+
+#include "pynmf/view.hpp"
+#include "runtime/dispatch.hpp"
+
+#define PYNMF_INLINE [[gnu::always_inline]] inline
+
+namespace pynmf::PYNMF_ISA {
+
+constexpr Isa this_isa = Isa::PYNMF_ISA;
+
+#if defined(__AVX512F__)
+constexpr int vector_bytes = 64, vector_registers = 32;
+#elif defined(__AVX2__)
+constexpr int vector_bytes = 32, vector_registers = 16;
+#elif defined(__aarch64__)
+constexpr int vector_bytes = 16, vector_registers = 32;
+#else
+constexpr int vector_bytes = 16, vector_registers = 16;
+#endif
+
+template <class T>
+constexpr int lanes = vector_bytes / sizeof(T);
+
+template <class T, int N>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+};
+
+template <class T, int N = lanes<T>>
+using Vec = typename VectorOf<T, N>::type;
+
+template <class T>
+PYNMF_INLINE Vec<T> load(const T* from) {
+  Vec<T> value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+PYNMF_INLINE void store(T* to, Vec<T> value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class T>
+PYNMF_INLINE Vec<T> splat(T value) {
+  return value - Vec<T>{};
+}
+
+// For scalars and vectors alike.
+template <class V>
+PYNMF_INLINE V min(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+PYNMF_INLINE V max(V a, V b) {
+  return a > b ? a : b;
+}
+
+}  // namespace pynmf::PYNMF_ISA

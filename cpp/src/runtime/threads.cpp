@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <exception>
+#include <fstream>
+#include <limits>
+
+#include "runtime/parallel.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#include <pthread.h>
+#endif
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace pynmf {
+namespace {
+
+// Waking a thread costs about as much as this many vectorised operations.
+constexpr double flops_per_thread = 1e6;
+
+#ifdef PYNMF_PAUSE_BEFORE_FORK
+// libgomp's pool does not survive fork: the child would wait for threads that it does not have.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+
+#ifdef _OPENMP
+int container_quota() {
+  double quota = 0, period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? int(std::ceil(quota / period)) : std::numeric_limits<int>::max();
+}
+#endif
+
+#if defined(__x86_64__)
+constexpr unsigned long flush_bits = 0x8040;  // MXCSR: flush to zero, denormals are zero.
+unsigned long float_mode() { return _mm_getcsr(); }
+void set_float_mode(unsigned long mode) { _mm_setcsr(unsigned(mode)); }
+#elif defined(__aarch64__)
+constexpr unsigned long flush_bits = 1 << 24;  // FPCR.FZ
+unsigned long float_mode() {
+  unsigned long mode;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(unsigned long mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+constexpr unsigned long flush_bits = 0;
+unsigned long float_mode() { return 0; }
+void set_float_mode(unsigned long) {}
+#endif
+
+}  // namespace
+
+int default_threads() {
+#ifdef _OPENMP
+  static const int quota = container_quota();
+  return omp_in_parallel() ? 1 : std::min(omp_get_max_threads(), quota);
+#else
+  return 1;
+#endif
+}
+
+int team_size(const Execution& execution, Index tasks, double flops) {
+  const double useful = std::min(double(tasks), flops / flops_per_thread);
+  if (useful < 2) return 1;
+  return int(
+      std::min<double>(useful, execution.threads > 0 ? execution.threads : default_threads()));
+}
+
+void parallel_for(const Execution& execution, Index tasks, int threads,
+                  const std::function<void(Index, int)>& body) {
+  std::atomic<Index> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr error;
+  const auto work = [&](int thread) {
+    try {
+      while (!failed) {
+        if (thread == 0) execution.poll();
+        const Index task = next++;
+        if (task >= tasks) break;
+        body(task, thread);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  };
+  if (threads > 1) {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+    work(omp_get_thread_num());
+#else
+    work(0);
+#endif
+  } else {
+    work(0);
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+FlushSubnormals::FlushSubnormals() : saved_(float_mode()) { set_float_mode(saved_ | flush_bits); }
+FlushSubnormals::~FlushSubnormals() { set_float_mode(saved_); }
+
+}  // namespace pynmf
