@@ -1,0 +1,3 @@
+core_sources += files('image.cpp', 'registration.cpp', 'stabilize.cpp')
+kernel_sources += files('kernels.cpp')
+binding_sources += files('../../bindings/vision.cpp')

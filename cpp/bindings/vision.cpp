@@ -1,0 +1,57 @@
+// pynmf._core.vision
+#include "pynmf/vision.hpp"
+
+#include "common.hpp"
+
+namespace pynmf::bindings {
+namespace {
+
+// Calls body(T{}) with the array's pixel type.
+template <class Body>
+auto with_pixel_type(const py::array& array, const std::string& name, Body body) {
+  if (holds<std::uint8_t>(array)) return body(std::uint8_t{});
+  if (holds<std::uint16_t>(array)) return body(std::uint16_t{});
+  if (holds<float>(array)) return body(float{});
+  if (holds<double>(array)) return body(double{});
+  throw py::type_error(name + " must have dtype uint8, uint16, float32 or float64");
+}
+
+template <class T>
+Frames<const T> stack(const py::array& array, const std::string& name) {
+  if (array.ndim() != 3 || array.shape(0) == 0)
+    throw py::value_error(name + " must have shape (time, height, width), and hold a frame");
+  const Index size = sizeof(T);
+  if (array.strides(0) % size) throw py::value_error(name + " is not aligned in memory");
+  return {view<T>(array[py::int_(0)].cast<py::array>(), name), array.shape(0),
+          array.strides(0) / size};
+}
+
+void resize_image(const py::array& image, py::array& result, double gain, double offset) {
+  with_pixel_type(image, "image", [&]<class T>(T) {
+    const View<const T> from = view<T>(image, "image");
+    const View<T> to = mutable_view<T>(result, "result");
+    py::gil_scoped_release release;
+    resize(from, to, {gain, offset});
+  });
+}
+
+py::array stabilize_frames(const py::array& frames, py::array& result, int threads) {
+  return to_numpy(with_pixel_type(frames, "frames", [&]<class T>(T) {
+    const Frames<const T> from = stack<T>(frames, "frames"), shape = stack<T>(result, "result");
+    py::array first = result[py::int_(0)];
+    const Frames<T> to{mutable_view<T>(first, "result"), shape.count, shape.stride};
+    py::gil_scoped_release release;
+    return stabilize(from, to, interruptible(threads));
+  }));
+}
+
+void bind(py::module_& module) {
+  module.def("resize", &resize_image, "image"_a, "result"_a.noconvert(), "gain"_a = 1.0,
+             "offset"_a = 0.0);
+  module.def("stabilize", &stabilize_frames, "frames"_a, "result"_a.noconvert(), "threads"_a = 0);
+}
+
+const Submodule vision("vision", bind);
+
+}  // namespace
+}  // namespace pynmf::bindings

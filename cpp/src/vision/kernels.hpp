@@ -1,0 +1,58 @@
+// The inner loops of image processing.
+#pragma once
+
+#include "pynmf/view.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace pynmf::vision {
+
+// Rows of floats are padded to a multiple of this, the widest vector.
+constexpr Index row_multiple = 16;
+// The most images that ImageKernels::median takes.
+constexpr int max_median = 31;
+
+// Between the caller's pixels and working floats.
+template <class T>
+struct PixelKernels {
+  // sum = weight * row, or sum += weight * row.
+  void (*add)(const T* row, Index n, double weight, bool first, float* sum);
+  // row = gain * values + offset.
+  void (*write)(const float* values, Index n, double gain, double offset, T* row);
+
+  template <Isa>
+  static const PixelKernels& compiled();
+};
+
+// The weighted least-squares problem of one Gauss-Newton step.
+struct NormalEquations {
+  static constexpr int max_unknowns = 6;
+  double matrix[max_unknowns][max_unknowns];  // The lower triangle.
+  double right[max_unknowns];
+  double weight;   // Sum of the weights w.
+  double squares;  // Sum of w r^2.
+};
+
+// On images with padded rows. A pixel that is NaN is missing.
+struct ImageKernels {
+  // out[j] = sum over k < taps of weights[k * n + j] * row[starts[j] + k].
+  void (*gather)(const float* row, const int* starts, const float* weights, Index taps, Index n,
+                 float* out);
+  // Means of 2 x 2 blocks.
+  void (*halve)(View<const float> image, View<float> out);
+  // out(i, j) = image(i + y, j + x) by cubic interpolation; missing outside the image and in the
+  // padding. `row` has room for a padded row and 4 floats more.
+  void (*shift)(View<const float> image, float x, float y, View<float> out, float* row);
+  // Replaces the missing values by gain * fallback, and those that overshot below zero by zero.
+  void (*fill)(float* values, const float* fallback, float gain, Index n);
+  // The median over `count` images of n floats, `stride` apart.
+  void (*median)(const float* images, Index stride, int count, Index n, float* out);
+  // Regresses r = image - gain * basis[0] - offset on 3 or 6 basis images of n floats each, with
+  // weights 1 / (1 + (r / scale)^2)^2.
+  void (*regress)(const float* image, const float* basis, int unknowns, Index n, float gain,
+                  float offset, float scale, NormalEquations& sums);
+
+  template <Isa>
+  static const ImageKernels& compiled();
+};
+
+}  // namespace pynmf::vision

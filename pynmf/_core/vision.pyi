@@ -1,0 +1,11 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def resize(
+    image: NDArray[Any], result: NDArray[Any], gain: float = 1.0, offset: float = 0.0
+) -> None: ...
+def stabilize(
+    frames: NDArray[Any], result: NDArray[Any], threads: int = 0
+) -> NDArray[np.float64]: ...

@@ -1,0 +1,51 @@
+"""Writing results: all of them or none."""
+
+import csv
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+@contextmanager
+def output_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` if the block succeeds.
+
+    They replace files of the same name and touch nothing else. After a failure or Ctrl-C,
+    `folder` is as it was, or absent if it was. Enter it before the work, so that a folder that
+    cannot be written is reported at once.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, "is a file; --out names a folder", str(folder))
+    created = [parent for parent in (folder, *folder.parents) if not parent.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with TemporaryDirectory(prefix=".pynmf-", dir=folder) as scratch:
+            yield Path(scratch)
+            moves = [(file, folder / file.name) for file in sorted(Path(scratch).iterdir())]
+            for _, target in moves:
+                if target.is_dir():
+                    raise IsADirectoryError(errno.EISDIR, "a folder is in the way", str(target))
+            for file, target in moves:
+                os.replace(file, target)
+    except BaseException:
+        for parent in created:
+            with suppress(OSError):
+                parent.rmdir()
+        raise
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe,
+    so pass negative numbers as numbers."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{cell}" if risky else cell
+
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(inert, header))
+        writer.writerows(map(inert, row) for row in rows)

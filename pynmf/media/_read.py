@@ -1,0 +1,215 @@
+"""`read_video`."""
+
+import errno
+import math
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from pynmf._runtime import thread_count
+from pynmf.media._face import PARTS, REGIONS, NoFaceError, find_face
+from pynmf.media._movie import Movie
+from pynmf.media._source import Box, Source, VideoError
+from pynmf.media._stills import TIFF_SUFFIXES, Folder, Stack
+
+MAX_BYTES = 8 << 30
+_FACE_SAMPLES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Video:
+    """Grey frames and where they came from.
+
+    Attributes
+    ----------
+    frames : ndarray of shape (time, height, width)
+        uint8; uint16 for more than 8 bits; floating point if the file is.
+    times : ndarray of shape (time,)
+        Seconds from the first frame of the file.
+    numbers : ndarray of shape (time,)
+        Each frame's number in the file, from 0.
+    box : Box
+        The part of the upright picture that was read. For a part of a face, which is followed
+        as the head moves, this is where it was when the face was found.
+    """
+
+    frames: NDArray[Any] = field(repr=False)
+    times: NDArray[np.float64] = field(repr=False)
+    numbers: NDArray[np.intp] = field(repr=False)
+    box: Box
+
+
+def read_video(
+    path: str | os.PathLike[str],
+    *,
+    region: str | Sequence[int] = "full",
+    start: float | None = None,
+    stop: float | None = None,
+    size: int | tuple[int, int] | None = None,
+    fps: float | None = None,
+    max_bytes: int = MAX_BYTES,
+    progress: bool = False,
+    n_threads: int | None = None,
+) -> Video:
+    """Read a video file, a GIF, a TIFF stack or a folder of images as upright grey frames.
+
+    Each frame is cropped and scaled as it is decoded, so only the result is ever held.
+
+    Parameters
+    ----------
+    path : path
+        A folder's images are read in natural order (``2.png`` before ``10.png``).
+    region : {"full", "face", "mouth", "eyes", "brows"} or (x, y, width, height)
+        What to keep. A box is in pixels from the top left of the upright picture.
+    start, stop : float, optional
+        Keep the frames with ``start <= time < stop``, in seconds.
+    size : int or (height, width), optional
+        An integer shrinks frames, in proportion, to about ``size * size`` pixels if they have
+        more. A pair is the exact shape.
+    fps : float, optional
+        Replaces the file's own times. Images that have none are taken at 25 a second.
+    max_bytes : int
+        A result larger than this (8 GiB) is refused before it is decoded.
+    progress : bool
+        Show a progress bar.
+    n_threads : int, optional
+        The most threads to decode with; all cores by default.
+
+    Returns
+    -------
+    Video
+        With ``frames``, their ``times`` in seconds, their ``numbers`` in the file, and the ``box``.
+
+    Raises
+    ------
+    FileNotFoundError
+        If there is nothing at `path`.
+    VideoError
+        If the file is not a video, is truncated or damaged, or has no such times or box.
+    NoFaceError
+        If `region` names a part of the face and none is found. It is a `VideoError`.
+
+    Examples
+    --------
+    >>> import tempfile, tifffile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tifffile.imwrite(f"{folder}/clip.tif", np.zeros((50, 60, 80), np.uint16))
+    ...     video = read_video(f"{folder}/clip.tif", region=(0, 0, 40, 40), start=1, size=20)
+    >>> video.frames.shape, video.frames.dtype.name, float(video.times[0])
+    ((25, 20, 20), 'uint16', 1.0)
+    """
+    path = Path(path)
+    _check_options(region, start, stop, size, fps)
+    source = _open(path, thread_count(n_threads))
+    times = source.times if fps is None else np.arange(len(source.times)) / fps
+    numbers = _numbers_between(path, times, start, stop)
+    box = _box_of(path, source, region, numbers)
+
+    shape = (len(numbers), *_scaled(box, size))
+    dtype = source.first.pixels.dtype
+    if (needed := math.prod(shape) * dtype.itemsize) > max_bytes:
+        raise VideoError(
+            f"{path}: {shape[0]:,} frames of {shape[2]} x {shape[1]} would take "
+            f"{needed / 2**30:.3g} GiB, above the limit of {max_bytes / 2**30:.3g} GiB; "
+            "give a smaller size, region or time range"
+        )
+    frames = np.empty(shape, dtype)
+    decoded: list[int] = []
+    with (
+        closing(source.pictures(numbers)) as pictures,
+        tqdm(
+            desc=path.name, total=len(numbers), unit="frame", leave=False, disable=not progress
+        ) as bar,
+    ):
+        for number, picture in pictures:
+            picture.copy_to(frames[len(decoded)], box)
+            decoded.append(number)
+            bar.update()
+    if not decoded:
+        raise VideoError(f"{path} is damaged: no frame in the time range can be decoded")
+    return Video(frames[: len(decoded)], times[decoded], np.array(decoded), box)
+
+
+def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any) -> None:
+    def whole(values: Any, count: int, least: int) -> bool:
+        return np.shape(values) == (count,) and all(
+            isinstance(value, Integral) and int(value) >= least for value in values
+        )
+
+    named = isinstance(region, str)
+    if not (region in REGIONS if named else whole(region, 4, 0) and min(region[2:]) > 0):
+        raise ValueError(
+            f"region must be one of {', '.join(REGIONS)}, or (x, y, width, height) in whole "
+            f"pixels; got {region!r}"
+        )
+    if not (size is None or whole([size], 1, 1) or whole(size, 2, 1)):
+        raise ValueError(f"size must be a positive integer or (height, width); got {size!r}")
+    for name, value in (("start", start), ("stop", stop)):
+        if value is not None and not (isinstance(value, Real) and float(value) >= 0):
+            raise ValueError(f"{name} must be a time in seconds, from 0; got {value!r}")
+    if start is not None and stop is not None and start >= stop:
+        raise ValueError(f"start must be before stop; got start={start:g} and stop={stop:g}")
+    if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
+        raise ValueError(f"fps must be a positive number; got {fps!r}")
+
+
+def _open(path: Path, threads: int) -> Source:
+    if path.is_dir():
+        return Folder(path)
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if not path.is_file():
+        raise VideoError(f"{path} is a pipe or a device; save the video to a file first")
+    return Stack(path) if path.suffix.lower() in TIFF_SUFFIXES else Movie(path, threads)
+
+
+def _numbers_between(
+    path: Path, times: NDArray[np.float64], start: float | None, stop: float | None
+) -> range:
+    bounds = np.array([start or 0, math.inf if stop is None else stop], float)
+    numbers = range(*np.searchsorted(times, bounds - 1e-9))
+    if not numbers:
+        until = "" if stop is None else f" to {stop:g} s"
+        raise VideoError(
+            f"{path} has no frame from {bounds[0]:g} s{until}; "
+            f"its {len(times):,} frames run from 0 to {times[-1]:.2f} s"
+        )
+    return numbers
+
+
+def _box_of(path: Path, source: Source, region: str | Sequence[int], numbers: range) -> Box:
+    height, width = source.first.pixels.shape
+    if not isinstance(region, str):
+        box = Box(*map(int, region))
+        if box.x + box.width > width or box.y + box.height > height:
+            raise VideoError(
+                f"region {','.join(map(str, box))} (x, y, width, height) reaches outside "
+                f"{path}, which is {width} x {height}"
+            )
+        return box
+    if region == "full":
+        return Box(0, 0, width, height)
+    with closing(source.pictures(numbers[:: -(-len(numbers) // _FACE_SAMPLES)])) as samples:
+        face = next(filter(None, (find_face(picture.pixels) for _, picture in samples)), None)
+    if face is None:
+        raise NoFaceError(f"found no face in {path}")
+    x, y, w, h = (round(share * face.width) for share in PARTS[region])
+    return Box(face.x + x, face.y + y, min(w, width - face.x - x), min(h, height - face.y - y))
+
+
+def _scaled(box: Box, size: int | tuple[int, int] | None) -> tuple[int, int]:
+    if size is None:
+        return box.height, box.width
+    if np.ndim(size):
+        height, width = map(int, np.ravel(size))
+        return height, width
+    scale = min(1.0, float(np.asarray(size)) / math.sqrt(box.height * box.width))
+    return max(1, round(box.height * scale)), max(1, round(box.width * scale))

@@ -1,0 +1,147 @@
+"""TIFF stacks and folders of images."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pynmf._runtime import require
+from pynmf.media._movie import grey
+from pynmf.media._source import Picture, VideoError
+
+DEFAULT_FPS = 25.0
+TIFF_SUFFIXES = {".tif", ".tiff"}
+_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIFF_SUFFIXES}
+_LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and FFmpeg.
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's units of time.
+
+
+class Folder:
+    """One image for each frame, in natural order: 2.png comes before 10.png."""
+
+    def __init__(self, path: Path) -> None:
+        names = (file for file in path.iterdir() if not file.name.startswith("."))
+        self._files = sorted((f for f in names if f.suffix.lower() in _SUFFIXES), key=_natural)
+        if not self._files:
+            raise VideoError(f"{path} holds no images ({', '.join(sorted(_SUFFIXES))})")
+        self.times = np.arange(len(self._files)) / DEFAULT_FPS
+        self.first = _image(self._files[0])
+
+    def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
+        for number in numbers:
+            file = self._files[number]
+            yield number, _like(self.first, _image(file), f"{file}")
+
+
+class Stack:
+    """One page of a TIFF file for each frame."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _decoding(path), require("tifffile", "video").TiffFile(path) as tiff:
+            series, notes = tiff.series[0], tiff.imagej_metadata or {}
+            self._shape = series.keyframe.shape
+            if len(series.shape) > len(self._shape) + 1:
+                raise VideoError(
+                    f"{path} has axes {series.axes} of sizes {series.shape}; "
+                    "save one channel and one depth as a plain stack"
+                )
+            # Above 4 GB, ImageJ lists the first page only.
+            self._packed = series.is_truncated
+            count = series.shape[0] if self._packed else len(tiff.pages)
+            if count < notes.get("images", 0) or _ends_early(tiff):
+                raise VideoError(f"{path} is truncated: it ends early. Copy or export it again")
+        interval = notes.get("finterval", 0) * _SECONDS.get(notes.get("tunit", ""), 1.0)
+        self.times = np.arange(count) * (interval or 1 / (notes.get("fps") or DEFAULT_FPS))
+        (self.first,) = self._pages([0])
+
+    def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
+        for number, page in zip(numbers, self._pages(numbers), strict=True):
+            yield number, _like(self.first, page, f"page {number} of {self._path}")
+
+    def _pages(self, numbers: Sequence[int]) -> Iterator[Picture]:
+        tifffile = require("tifffile", "video")
+        with _decoding(self._path), tifffile.TiffFile(self._path) as tiff:
+            if self._packed:
+                pages = tifffile.memmap(self._path, mode="r")
+                yield from (_from_array(pages[number]) for number in numbers)
+            elif tiff.pages.first.compression in tifffile.TIFF.DECOMPRESSORS:
+                yield from (_from_page(tiff.pages[number]) for number in numbers)
+            else:  # tifffile leaves LZW and JPEG to a further package; Pillow has both.
+                with require("PIL.Image", "video").open(self._path) as image:
+                    for number in numbers:
+                        image.seek(number)
+                        yield _from_pillow(image)
+
+
+def _ends_early(tiff: Any) -> bool:
+    """Whether the last page that could be found points to another."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    return any(tiff.filehandle.read(tiff.tiff.offsetsize))
+
+
+def _natural(file: Path) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", file.stem.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name
+
+
+def _image(file: Path) -> Picture:
+    if file.suffix.lower() in TIFF_SUFFIXES:
+        return Stack(file).first
+    with _decoding(file), require("PIL.Image", "video").open(file) as image:
+        if image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
+            av = require("av", "video")  # Pillow would drop the lower 8 bits.
+            return grey(av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))[0])
+        image.draft("L", None)  # A JPEG file's colour need not be decoded.
+        require("PIL.ImageOps", "video").exif_transpose(image, in_place=True)
+        return _from_pillow(image)
+
+
+def _from_pillow(image: Any) -> Picture:
+    deep = image.mode.startswith(("I", "F"))
+    return _from_array(np.asarray(image if deep or image.mode == "L" else image.convert("L")))
+
+
+def _from_page(page: Any) -> Picture:
+    pixels = page.asarray()
+    if page.axes[0] == "S":
+        pixels = np.moveaxis(pixels, 0, -1)
+    if page.photometric == 3:  # A palette of 16-bit colours.
+        pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels]
+    if page.photometric == 0 and pixels.dtype.kind == "u":  # Zero is white.
+        pixels = 2**page.bitspersample - 1 - pixels
+    return _from_array(pixels)
+
+
+def _from_array(pixels: NDArray[Any]) -> Picture:
+    dtype = pixels.dtype.newbyteorder("=")
+    if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
+        dtype = np.promote_types(dtype, np.float32)
+    if pixels.ndim == 3:
+        pixels = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
+        pixels = pixels.round() if dtype.kind == "u" else pixels
+    return Picture(np.require(pixels, dtype, "A"))
+
+
+def _like(first: Picture, picture: Picture, name: str) -> Picture:
+    ours, theirs = (
+        f"{p.pixels.shape[1]} x {p.pixels.shape[0]} {p.pixels.dtype}" for p in (picture, first)
+    )
+    if ours != theirs:
+        raise VideoError(f"{name} is {ours}, but the first frame is {theirs}; all must agree")
+    return picture
+
+
+@contextmanager
+def _decoding(file: Path) -> Iterator[None]:
+    """Image decoders raise errors of many kinds, and seldom name the file."""
+    try:
+        yield
+    except (VideoError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        raise VideoError(f"{file} is not an image, or is truncated ({error})") from error
