@@ -2,6 +2,7 @@
 #include "pynmf/vision.hpp"
 
 #include "common.hpp"
+#include "pynmf/phases.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -45,10 +46,22 @@ py::array stabilize_frames(const py::array& frames, py::array& result, int threa
   }));
 }
 
+py::array segment_envelope(const py::array& envelope, double prominence) {
+  const View<const double> values = view<double>(envelope, "envelope");
+  std::vector<Phase> phases;
+  {
+    py::gil_scoped_release release;
+    phases = segment(values, prominence, interruptible(1));
+  }
+  return py::array_t<std::uint8_t>(std::ssize(phases),
+                                   reinterpret_cast<std::uint8_t*>(phases.data()));
+}
+
 void bind(py::module_& module) {
   module.def("resize", &resize_image, "image"_a, "result"_a.noconvert(), "gain"_a = 1.0,
              "offset"_a = 0.0);
   module.def("stabilize", &stabilize_frames, "frames"_a, "result"_a.noconvert(), "threads"_a = 0);
+  module.def("segment", &segment_envelope, "envelope"_a, "prominence"_a);
 }
 
 const Submodule vision("vision", bind);

@@ -1,3 +1,3 @@
-core_sources += files('image.cpp', 'registration.cpp', 'stabilize.cpp')
+core_sources += files('image.cpp', 'registration.cpp', 'segment.cpp', 'stabilize.cpp')
 kernel_sources += files('kernels.cpp')
 binding_sources += files('../../bindings/vision.cpp')
