@@ -1,0 +1,94 @@
+// Exact dynamic time warping.
+//
+// A series is a View with one row a frame: {data, length, 1} is a scalar series. Sums are kept in
+// the precision of the input. Results do not depend on the number of threads. Bad arguments throw
+// std::invalid_argument.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "pynmf/runtime.hpp"
+#include "pynmf/view.hpp"
+
+namespace pynmf {
+
+/// The cost of matching frame x with frame y.
+enum class DtwMetric {
+  squared,    ///< |x - y|^2
+  absolute,   ///< The sum of |x_k - y_k|.
+  euclidean,  ///< |x - y|
+  cosine,     ///< 1 - cos(x, y). A zero frame costs 0 against another, and 1 against the rest.
+};
+
+/// The cells from which a path may reach (i, j). Ties go to the first listed.
+enum class DtwSteps {
+  symmetric1,  ///< (i-1, j-1), (i-1, j) or (i, j-1).
+  symmetric2,  ///< The same, but the diagonal step counts the cost of (i, j) twice.
+  asymmetric,  ///< (i-1, j-1), (i-1, j) or (i-1, j-2): each frame of a is matched once.
+};
+
+struct DtwOptions {
+  /// Sakoe-Chiba band: for lengths n and m, -radius - max(0, n-m) <= j-i <= radius + max(0, m-n).
+  /// Negative for none.
+  Index radius = -1;
+  /// Itakura band: seen from both corners, the path's slope stays within this factor (at least 1)
+  /// of the diagonal's. 0 for none.
+  double max_slope = 0;
+  DtwMetric metric = DtwMetric::squared;
+  DtwSteps steps = DtwSteps::symmetric1;
+  /// Added to the cost for each step that is not diagonal.
+  double penalty = 0;
+  /// The path may begin, or end, at any frame of b. It always covers all of a.
+  bool open_begin = false;
+  bool open_end = false;
+  /// About how many bytes to spend on finding the path. Less takes longer, and changes no result.
+  Index path_memory = Index(64) << 20;
+};
+
+struct DtwResult {
+  /// The matched frames (i, j) of a and b, in order.
+  std::vector<std::array<Index, 2>> path;
+  /// The sum of local costs and penalties along the path.
+  double cost = 0;
+  /// The root of the cost under DtwMetric::squared; otherwise the cost itself.
+  double distance = 0;
+};
+
+/// The cheapest path between two series.
+DtwResult dtw(View<const double> a, View<const double> b, const DtwOptions& = {},
+              const Execution& = {});
+DtwResult dtw(View<const float> a, View<const float> b, const DtwOptions& = {},
+              const Execution& = {});
+
+/// The cheapest path through the caller's local costs, which may be negative. Infinity forbids a
+/// cell. The metric is not used, and the distance is the cost.
+DtwResult dtw_from_costs(View<const double> costs, const DtwOptions& = {}, const Execution& = {});
+DtwResult dtw_from_costs(View<const float> costs, const DtwOptions& = {}, const Execution& = {});
+
+/// dtw(a, b).distance, in memory proportional to the series.
+double dtw_distance(View<const double> a, View<const double> b, const DtwOptions& = {},
+                    const Execution& = {});
+double dtw_distance(View<const float> a, View<const float> b, const DtwOptions& = {},
+                    const Execution& = {});
+
+/// Series of any lengths, with frames of one size.
+template <class T>
+using SeriesList = std::span<const View<const T>>;
+
+/// Sets distances(p, q) to dtw_distance(a[p], b[q]), bit for bit: so subspans give any block of the
+/// matrix. When a and b are the same span and the options are symmetric, half the work is saved.
+void dtw_matrix(SeriesList<double> a, SeriesList<double> b, View<double> distances,
+                const DtwOptions& = {}, const Execution& = {});
+void dtw_matrix(SeriesList<float> a, SeriesList<float> b, View<double> distances,
+                const DtwOptions& = {}, const Execution& = {});
+
+/// Fills row p of `indices` and `distances` with the candidates nearest to queries[p], one a
+/// column, nearest first. The answer is that of sorting dtw_matrix; ties go to the lower index.
+void dtw_nearest(SeriesList<double> queries, SeriesList<double> candidates, View<Index> indices,
+                 View<double> distances, const DtwOptions& = {}, const Execution& = {});
+void dtw_nearest(SeriesList<float> queries, SeriesList<float> candidates, View<Index> indices,
+                 View<double> distances, const DtwOptions& = {}, const Execution& = {});
+
+}  // namespace pynmf

@@ -1,0 +1,93 @@
+// Drives the kernel over one pair: in slabs of time, on several threads, and back along the path.
+//
+// A cell depends only on the k rows above it over the last k times. So, given the state of the
+// strips at one time (a frontier), any part of the next slab can be computed alone, at the price of
+// a triangle of cells above it. That one fact gives both
+//   - threads: each takes some rows of a slab, and repeats the triangle above them;
+//   - paths in little memory: keep a frontier now and then, and on the way back compute again only
+//     the triangle between the path and the frontier before it.
+#pragma once
+
+#include "dtw/window.hpp"
+#include "runtime/memory.hpp"
+
+namespace pynmf::warping {
+
+// Working memory that needs no allocation when small.
+template <class T, int Small>
+class Scratch {
+ public:
+  Scratch() {}
+  T* reserve(Index size) { return size <= Small ? small_ : large_.reserve(size); }
+
+ private:
+  alignas(64) T small_[Small];
+  Buffer<T> large_;
+};
+
+template <class T>
+class Sweep {
+ public:
+  // Two series, as Frames gives them. Throws if a value is not finite.
+  Sweep(View<const T> a, View<const T> b, const DtwOptions& options, const Execution& execution);
+  Sweep(View<const T> costs, const DtwOptions& options, const Execution& execution);
+
+  // The cost, and the path if the cost is finite. Call it once.
+  DtwResult solve(bool with_path);
+
+ private:
+  struct Cell {
+    Index row, time;
+  };
+  struct Range {
+    Index begin, end;
+    Index size() const { return std::max<Index>(end - begin, 0); }
+  };
+  // The state of the strips that are under way at a time.
+  struct Frontier {
+    Index time = 0;
+    Index first_strip = 0;
+    T* states = nullptr;
+  };
+  // The moves of consecutive strips. Strip s keeps those of time t in the vector
+  // origins[s - first_strip] + t / moves_per_word.
+  struct Moves {
+    Index first_strip;
+    const Index* origins;
+    MoveWord<T>* words;
+  };
+
+  Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions&, const Execution&);
+
+  Range times(Index strip, Range slab, Cell target) const;
+  Range strips(Range slab, Cell target) const;
+  Index slot(Index row) const;
+  void fill_band(Index row, T* band) const;
+
+  void advance(const Frontier& from, Frontier& to, Cell target, const Moves* moves);
+  void run_slab(const Frontier& from, Frontier& to, Cell target, const Moves* moves);
+  void run_strips(const Frontier& from, const Frontier& to, Range all, Range own, Cell target,
+                  const Moves* moves);
+  void check_costs(const Strip<T>& strip) const;
+
+  void trace(const Frontier& from, Cell& cell, Index memory);
+  void trace_moves(const Frontier& from, Cell& cell, Index words);
+  bool found_end(Cell& cell);
+
+  const DtwOptions& options_;
+  const Execution& execution_;
+  const Window window_;
+  Problem<T> problem_;
+  const StripKernel<T>& kernel_;
+  const int height_shift_;  // log2 of the rows in a strip.
+  const Index state_size_;
+  Index slab_length_;
+  Scratch<T, 2048> packed_;
+  alignas(64) T band_[2 * max_slots];
+
+  bool searching_ = true;  // Until the first pass has found where the path ends.
+  Cell end_;
+  DtwResult result_;
+};
+
+}  // namespace pynmf::warping

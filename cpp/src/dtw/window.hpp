@@ -1,0 +1,64 @@
+// The cells that a path may visit.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "dtw/strip.hpp"
+
+namespace pynmf::warping {
+
+constexpr Index max_length = 1'000'000'000;
+
+void check_options(const DtwOptions& options);
+
+// Row i holds the columns from first(i) to last(i). Neither bound ever falls.
+class Window {
+ public:
+  Window() = default;
+  // Throws if no path fits.
+  Window(Index rows, Index cols, const DtwOptions& options);
+
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  Index first(Index i) const { return curved() ? bounds_[2 * i] : std::max<Index>(i - below_, 0); }
+  Index last(Index i) const {
+    return curved() ? bounds_[2 * i + 1] : std::min(i + above_, cols_ - 1);
+  }
+  // The most columns in a row.
+  Index width() const { return last(rows_ / 2) - first(rows_ / 2) + 1; }
+  // Whether strips differ in their band(). Otherwise one serves all.
+  bool curved() const { return !bounds_.empty(); }
+
+  // Times for the strip of `height` rows from `row`, as in Strip.
+  struct Times {
+    Index begin, end, free_begin, free_end;
+  };
+  Times times(Index row, Index height) const {
+    const Index bottom = std::min(row + height, rows_) - 1;
+    // Two steps early, to read the diagonal cells from the edge; one late, to write the edge.
+    return {row ? row + first(row) - 2 : 0, bottom + last(bottom) + 2,
+            first(bottom) ? bottom + first(bottom) : 0,
+            last(row) < cols_ - 1 ? row + last(row) + 1 : rows_ + cols_};
+  }
+
+  // Row i is inside the band from time first_time(i) to last_time(i). Without a curve, these
+  // ignore the sides of the matrix, so that they rise by two a row.
+  Index first_time(Index i) const {
+    return i + (curved() ? first(std::min(i, rows_ - 1)) : i - below_);
+  }
+  Index last_time(Index i) const {
+    return i + (curved() ? last(std::min(i, rows_ - 1)) : i + above_);
+  }
+
+ private:
+  void fit_parallelogram(double max_slope);
+  bool admits_path(const DtwOptions& options) const;
+
+  Index rows_ = 0, cols_ = 0;
+  Index below_ = 0, above_ = 0;       // -below_ <= j - i <= above_
+  std::vector<std::int32_t> bounds_;  // The first and last column of each row of an Itakura band.
+};
+
+}  // namespace pynmf::warping

@@ -1,0 +1,83 @@
+"""One pair, against the plain recurrence."""
+
+import numpy as np
+import pytest
+import warping_reference as reference
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from warping_reference import generators, lengths, options, precisions
+
+from pynmf.warping import dtw, dtw_distance, dtw_from_costs
+
+on_each_isa = settings(
+    max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+memories = st.sampled_from([0, 2000, 1 << 26])
+
+
+@on_each_isa
+@given(generators, lengths(140), lengths(140), precisions, options(), memories, st.data())
+def test_series_match_the_reference(isa, rng, n, m, dtype, chosen, memory, data):
+    dims = data.draw(st.sampled_from([1, 1, 2, 5, 33]))
+    metric = data.draw(st.sampled_from(["squared", *reference.METRICS]))
+    # Small whole numbers have exact sums, and many ties.
+    a, b = (rng.integers(-2, 3, (length, dims)).astype(dtype) for length in (n, m))
+    costs = reference.local_costs(a, b, metric)
+    cost, path = reference.warp(costs, **chosen)
+    if path is None:
+        with pytest.raises(ValueError, match="no path"):
+            dtw(a, b, metric=metric, **chosen)
+        return
+    result = dtw(a, b, metric=metric, path_memory=memory, **chosen)
+    assert result.distance == dtw_distance(a, b, metric=metric, **chosen)
+    assert result.distance == (np.sqrt(result.cost) if metric == "squared" else result.cost)
+    if metric in ("squared", "absolute"):
+        assert result.cost == cost
+        np.testing.assert_array_equal(result.path, path)
+    else:
+        close = pytest.approx(cost, rel=200 * float(np.finfo(dtype).eps), abs=1e-12)
+        assert result.cost == close
+        assert reference.path_cost(costs, result.path, **chosen) == close
+
+
+@on_each_isa
+@given(generators, lengths(140), lengths(140), precisions, options(), memories, st.data())
+def test_cost_matrices_match_the_reference(isa, rng, n, m, dtype, chosen, memory, data):
+    costs = rng.integers(data.draw(st.sampled_from([0, -3])), 6, (n, m)).astype(dtype)
+    costs[rng.random((n, m)) < data.draw(st.sampled_from([0, 0.05]))] = np.inf
+    cost, path = reference.warp(costs, **chosen)
+    costs[~reference.band(n, m, chosen["radius"], chosen.get("max_slope"))] = np.nan
+    costs = data.draw(
+        st.sampled_from([costs, np.asfortranarray(costs), np.flip(np.flip(costs) + 0)])
+    )
+    original = costs.copy()
+    if path is None:
+        with pytest.raises(ValueError, match="no path"):
+            dtw_from_costs(costs, **chosen)
+        return
+    result = dtw_from_costs(costs, path_memory=memory, **chosen)
+    assert result.cost == result.distance == cost
+    np.testing.assert_array_equal(result.path, path)
+    np.testing.assert_array_equal(costs, original)
+
+
+@settings(on_each_isa, max_examples=25)
+@given(generators, st.integers(900, 2600), st.floats(0.6, 1.7), precisions, options(), st.data())
+def test_long_pairs_ignore_threads_and_memory(isa, rng, n, ratio, dtype, chosen, data):
+    dims = data.draw(st.sampled_from([1, 3]))
+    a, b = (rng.integers(-4, 5, (length, dims)).astype(dtype) for length in (n, int(n * ratio)))
+    if "max_slope" in chosen:
+        chosen = {**chosen, "max_slope": 3.0, "steps": "symmetric2"}
+    if chosen["radius"]:
+        chosen = {**chosen, "radius": chosen["radius"] ** 2}
+    result = dtw(a, b, n_threads=1, **chosen)
+    costs = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    assert reference.path_cost(costs, result.path, **chosen) == result.cost
+    assert dtw_distance(a, b, n_threads=3, **chosen) == result.distance
+    for other in (
+        dtw(a, b, n_threads=3, **chosen),
+        dtw(a, b, path_memory=data.draw(memories), **chosen),
+        dtw_from_costs(costs, n_threads=2, **chosen),
+    ):
+        assert other.cost == result.cost
+        np.testing.assert_array_equal(other.path, result.path)
