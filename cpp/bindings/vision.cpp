@@ -2,6 +2,7 @@
 #include "pynmf/vision.hpp"
 
 #include "common.hpp"
+#include "pynmf/face.hpp"
 #include "pynmf/phases.hpp"
 
 namespace pynmf::bindings {
@@ -17,6 +18,11 @@ auto with_pixel_type(const py::array& array, const std::string& name, Body body)
   throw py::type_error(name + " must have dtype uint8, uint16, float32 or float64");
 }
 
+template <class Body>
+auto with_image(const py::array& image, Body body) {
+  return with_pixel_type(image, "image", [&]<class T>(T) { return body(view<T>(image, "image")); });
+}
+
 template <class T>
 Frames<const T> stack(const py::array& array, const std::string& name) {
   if (array.ndim() != 3 || array.shape(0) == 0)
@@ -28,8 +34,7 @@ Frames<const T> stack(const py::array& array, const std::string& name) {
 }
 
 void resize_image(const py::array& image, py::array& result, double gain, double offset) {
-  with_pixel_type(image, "image", [&]<class T>(T) {
-    const View<const T> from = view<T>(image, "image");
+  with_image(image, [&]<class T>(View<const T> from) {
     const View<T> to = mutable_view<T>(result, "result");
     py::gil_scoped_release release;
     resize(from, to, {gain, offset});
@@ -57,11 +62,71 @@ py::array segment_envelope(const py::array& envelope, double prominence) {
                                    reinterpret_cast<std::uint8_t*>(phases.data()));
 }
 
+using Corners = std::array<double, 4>;
+using StumpFields =
+    std::tuple<std::array<int, 4>, std::array<std::int32_t, 8>, std::array<float, 2>>;
+
+Box box(Corners c) { return {c[0], c[1], c[2], c[3]}; }
+
+Cascade make_cascade(const std::vector<std::pair<float, std::vector<StumpFields>>>& stages) {
+  Cascade cascade;
+  for (const auto& [threshold, stumps] : stages) {
+    cascade.stages.push_back({threshold, {}});
+    for (const auto& [cell, codes, votes] : stumps) {
+      Cascade::Stump& stump = cascade.stages.back().stumps.emplace_back();
+      std::ranges::copy(cell, stump.cell);
+      std::ranges::copy(codes, stump.codes);
+      std::ranges::copy(votes, stump.votes);
+    }
+  }
+  return cascade;
+}
+
+std::vector<Corners> detect_boxes(const Cascade& cascade, const py::array& image, double smallest,
+                                  double largest, int threads) {
+  std::vector<Corners> found;
+  with_image(image, [&](auto pixels) {
+    py::gil_scoped_release release;
+    for (const Box b : detect(pixels, cascade, smallest, largest, interruptible(threads)))
+      found.push_back({b.x, b.y, b.width, b.height});
+  });
+  return found;
+}
+
+Tracker make_tracker(const py::array& image, Corners face) {
+  return with_image(image, [&](auto pixels) { return Tracker(pixels, box(face)); });
+}
+
+bool follow(Tracker& tracker, const py::array& image, std::optional<Corners> hint) {
+  const Box near = box(hint.value_or(Corners{}));
+  return with_image(image, [&](auto pixels) {
+    py::gil_scoped_release release;
+    return tracker.follow(pixels, hint ? &near : nullptr);
+  });
+}
+
+void crop(const Tracker& tracker, const py::array& image, Corners part, py::array& result,
+          double gain, double offset) {
+  with_image(image, [&]<class T>(View<const T> from) {
+    const View<T> to = mutable_view<T>(result, "result");
+    py::gil_scoped_release release;
+    tracker.crop(from, box(part), to, {gain, offset});
+  });
+}
+
 void bind(py::module_& module) {
   module.def("resize", &resize_image, "image"_a, "result"_a.noconvert(), "gain"_a = 1.0,
              "offset"_a = 0.0);
   module.def("stabilize", &stabilize_frames, "frames"_a, "result"_a.noconvert(), "threads"_a = 0);
   module.def("segment", &segment_envelope, "envelope"_a, "prominence"_a);
+  py::class_<Cascade>(module, "Cascade")
+      .def(py::init(&make_cascade), "stages"_a)
+      .def("detect", &detect_boxes, "image"_a, "smallest"_a, "largest"_a, "threads"_a = 0);
+  py::class_<Tracker>(module, "Tracker")
+      .def(py::init(&make_tracker), "image"_a, "face"_a)
+      .def("follow", &follow, "image"_a, "hint"_a = py::none())
+      .def("crop", &crop, "image"_a, "part"_a, "result"_a.noconvert(), "gain"_a = 1.0,
+           "offset"_a = 0.0);
 }
 
 const Submodule vision("vision", bind);

@@ -1,22 +1,31 @@
-"""Finding a face, and its parts."""
+"""Finding a face, and following its parts."""
 
+import math
 from functools import cache
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from pynmf._runtime import require
-from pynmf.media._source import Box, Picture, VideoError
+from pynmf._core import vision
+from pynmf._runtime import require, thread_count
+from pynmf.media._source import Box, Picture, VideoError, core_pixels
 
 # x, y, width and height, as shares of the detector's square.
 PARTS = {
-    "face": (0.08, 0.08, 0.84, 0.96),
-    "mouth": (0.2, 0.62, 0.6, 0.36),
-    "eyes": (0.14, 0.26, 0.72, 0.22),
-    "brows": (0.12, 0.1, 0.76, 0.26),
+    "face": (0.14, 0.12, 0.72, 0.9),
+    "mouth": (0.22, 0.64, 0.56, 0.34),
+    "eyes": (0.16, 0.29, 0.68, 0.2),
+    "brows": (0.16, 0.14, 0.68, 0.2),
 }
 REGIONS = (*PARTS, "full")
+
+_WINDOW = 24  # The cascade's square, and so the smallest face, in pixels.
+_SMALLEST_SHARE = 1 / 12  # Of the picture's shorter side.
+_MIN_HITS = 8  # A real face is accepted at many nearby positions and sizes.
+_MAX_HITS = 4000  # Only the largest are compared, since that takes their number squared.
+_SEARCH_INTERVAL = 5  # Frames between searches for a face that was lost.
 
 
 class NoFaceError(VideoError):
@@ -24,22 +33,87 @@ class NoFaceError(VideoError):
 
 
 @cache
-def _cascade() -> Any:
-    trained = require("skimage.data", "video").lbp_frontal_face_cascade_filename()
-    return require("skimage.feature", "video").Cascade(trained)
+def _cascade() -> vision.Cascade:
+    """The frontal face cascade that comes with scikit-image."""
+    root = ElementTree.parse(require("skimage.data", "video").lbp_frontal_face_cascade_filename())
+    cells = [[*map(int, (rect.text or "").split())] for rect in root.iter("rect")]
 
+    def stump(tree: ElementTree.Element) -> tuple[list[int], list[int], list[float]]:
+        _, _, feature, *codes = map(int, tree.findtext("internalNodes", "").split())
+        return cells[feature], codes, [*map(float, tree.findtext("leafValues", "").split())]
 
-def find_face(image: ArrayLike) -> Box | None:
-    """Find the largest upright face that looks at the camera, in a grey image."""
-    pixels = np.asarray(image)
-    scale = min(1.0, 160 / min(pixels.shape))
-    small = np.empty([max(1, round(side * scale)) for side in pixels.shape], pixels.dtype)
-    Picture(pixels).copy_to(small)
-    side = min(small.shape)
-    found = _cascade().detect_multi_scale(
-        small.astype(np.float32), 1.15, 1, (24, 24), (side, side), min_neighbor_number=6
+    return vision.Cascade(
+        [
+            (float(stage.findtext("stageThreshold", "")), [*map(stump, stage.findall("*/_"))])
+            for stage in root.findall("cascade/stages/_")
+        ]
     )
-    if not found:
+
+
+def find_face(image: ArrayLike, *, n_threads: int | None = None) -> Box | None:
+    """Find an upright face that looks at the camera.
+
+    Parameters
+    ----------
+    image : array of shape (height, width)
+        Grey levels. The face must span 24 pixels, and a twelfth of the shorter side.
+    n_threads : int, optional
+        The most threads to use; all cores by default.
+
+    Returns
+    -------
+    Box or None
+        A square from the forehead to the chin, around the largest face.
+
+    Examples
+    --------
+    >>> from skimage.data import astronaut
+    >>> face = find_face(astronaut().mean(axis=2))
+    >>> face.x < 225 < face.x + face.width and face.y < 120 < face.y + face.height
+    True
+    """
+    pixels = np.asarray(image)
+    if pixels.ndim != 2 or pixels.dtype.kind not in "buif":
+        raise ValueError(
+            f"image must hold grey levels of shape (height, width); "
+            f"got {pixels.dtype} of shape {pixels.shape}"
+        )
+    smallest = min(pixels.shape) * _SMALLEST_SHARE
+    return _search(core_pixels(pixels), smallest, math.inf, thread_count(n_threads))
+
+
+def _search(pixels: NDArray[Any], smallest: float, largest: float, threads: int) -> Box | None:
+    found = _cascade().detect(pixels, max(smallest, _WINDOW), largest, threads)
+    hits = np.reshape(found[-_MAX_HITS:], (-1, 4))
+    x, y, side = hits[:, 0] + hits[:, 2] / 2, hits[:, 1] + hits[:, 3] / 2, hits[:, 2]
+    reach = np.minimum.outer(side, side)
+    near = np.hypot(x[:, None] - x, y[:, None] - y) < 0.2 * reach
+    near &= abs(side[:, None] - side) < 0.6 * reach
+    counts = near.sum(axis=1)
+    if not (counts >= _MIN_HITS).any():
         return None
-    face = max(found, key=lambda face: face["width"])
-    return Box(*(round(face[key] / scale) for key in ("c", "r", "width", "height")))
+    # The size decides between faces. The count finds the middle of each, and outweighs a fluke.
+    best = np.argmax(np.where(counts >= _MIN_HITS, side * counts, 0))
+    left, top, width, _ = (round(value) for value in hits[near[best]].mean(axis=0))
+    return Box(left, top, width, width)
+
+
+class FacePart:
+    """Cuts one part of a face from each picture, as the head moves."""
+
+    def __init__(self, picture: Picture, face: Box, name: str, threads: int) -> None:
+        self._tracker = vision.Tracker(picture.pixels, face)
+        self._side, self._part, self._threads = face.width, PARTS[name], threads
+        self._missed = 0
+        x, y, width, height = (round(share * face.width) for share in self._part)
+        self.box = Box(face.x + x, face.y + y, width, height)
+
+    def cut(self, picture: Picture, result: NDArray[Any]) -> bool:
+        """Fill `result`. If the face is not there, cut where it last was and return False."""
+        found = self._tracker.follow(picture.pixels)
+        if not found and self._missed % _SEARCH_INTERVAL == 0:
+            face = _search(picture.pixels, self._side / 2, self._side * 3, self._threads)
+            found = face is not None and self._tracker.follow(picture.pixels, face)
+        self._missed = 0 if found else self._missed + 1
+        self._tracker.crop(picture.pixels, self._part, result, picture.gain, picture.offset)
+        return found

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from pynmf._core import vision
 from pynmf._runtime import thread_count
-from pynmf.media._face import PARTS, REGIONS, NoFaceError, find_face
+from pynmf.media._face import PARTS, REGIONS, FacePart, NoFaceError, find_face
 from pynmf.media._movie import Movie
-from pynmf.media._source import Box, Source, VideoError
+from pynmf.media._source import Box, Picture, Source, VideoError
 from pynmf.media._stills import TIFF_SUFFIXES, Folder, Stack
 
 MAX_BYTES = 8 << 30
@@ -39,12 +40,15 @@ class Video:
     box : Box
         The part of the upright picture that was read. For a part of a face, which is followed
         as the head moves, this is where it was when the face was found.
+    visible : ndarray of shape (time,)
+        False for frames in which the face was lost. They show the place where it last was.
     """
 
     frames: NDArray[Any] = field(repr=False)
     times: NDArray[np.float64] = field(repr=False)
     numbers: NDArray[np.intp] = field(repr=False)
     box: Box
+    visible: NDArray[np.bool_] = field(repr=False)
 
 
 def read_video(
@@ -68,7 +72,8 @@ def read_video(
     path : path
         A folder's images are read in natural order (``2.png`` before ``10.png``).
     region : {"full", "face", "mouth", "eyes", "brows"} or (x, y, width, height)
-        What to keep. A box is in pixels from the top left of the upright picture.
+        What to keep. A box is in pixels from the top left of the upright picture. A part of
+        the face is followed as the head shifts, tilts and comes closer.
     start, stop : float, optional
         Keep the frames with ``start <= time < stop``, in seconds.
     size : int or (height, width), optional
@@ -111,9 +116,9 @@ def read_video(
     source = _open(path, thread_count(n_threads))
     times = source.times if fps is None else np.arange(len(source.times)) / fps
     numbers = _numbers_between(path, times, start, stop)
-    box = _box_of(path, source, region, numbers)
+    cutter = _cutter(path, source, region, numbers, n_threads)
 
-    shape = (len(numbers), *_scaled(box, size))
+    shape = (len(numbers), *_scaled(cutter.box, size))
     dtype = source.first.pixels.dtype
     if (needed := math.prod(shape) * dtype.itemsize) > max_bytes:
         raise VideoError(
@@ -123,6 +128,7 @@ def read_video(
         )
     frames = np.empty(shape, dtype)
     decoded: list[int] = []
+    visible = []
     with (
         closing(source.pictures(numbers)) as pictures,
         tqdm(
@@ -130,12 +136,14 @@ def read_video(
         ) as bar,
     ):
         for number, picture in pictures:
-            picture.copy_to(frames[len(decoded)], box)
+            visible.append(cutter.cut(picture, frames[len(decoded)]))
             decoded.append(number)
             bar.update()
     if not decoded:
         raise VideoError(f"{path} is damaged: no frame in the time range can be decoded")
-    return Video(frames[: len(decoded)], times[decoded], np.array(decoded), box)
+    return Video(
+        frames[: len(decoded)], times[decoded], np.array(decoded), cutter.box, np.array(visible)
+    )
 
 
 def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any) -> None:
@@ -185,24 +193,36 @@ def _numbers_between(
     return numbers
 
 
-def _box_of(path: Path, source: Source, region: str | Sequence[int], numbers: range) -> Box:
-    height, width = source.first.pixels.shape
-    if not isinstance(region, str):
-        box = Box(*map(int, region))
-        if box.x + box.width > width or box.y + box.height > height:
-            raise VideoError(
-                f"region {','.join(map(str, box))} (x, y, width, height) reaches outside "
-                f"{path}, which is {width} x {height}"
-            )
-        return box
-    if region == "full":
-        return Box(0, 0, width, height)
-    with closing(source.pictures(numbers[:: -(-len(numbers) // _FACE_SAMPLES)])) as samples:
-        face = next(filter(None, (find_face(picture.pixels) for _, picture in samples)), None)
-    if face is None:
+@dataclass(frozen=True)
+class _Fixed:
+    """Cuts the same box from each picture."""
+
+    box: Box
+
+    def cut(self, picture: Picture, result: NDArray[Any]) -> bool:
+        x, y, width, height = self.box
+        pixels = picture.pixels[y : y + height, x : x + width]
+        vision.resize(pixels, result, picture.gain, picture.offset)
+        return True
+
+
+def _cutter(
+    path: Path, source: Source, region: str | Sequence[int], numbers: range, n_threads: int | None
+) -> _Fixed | FacePart:
+    if isinstance(region, str) and region in PARTS:
+        with closing(source.pictures(numbers[:: -(-len(numbers) // _FACE_SAMPLES)])) as samples:
+            for _, picture in samples:
+                if face := find_face(picture.pixels, n_threads=n_threads):
+                    return FacePart(picture, face, region, thread_count(n_threads))
         raise NoFaceError(f"found no face in {path}")
-    x, y, w, h = (round(share * face.width) for share in PARTS[region])
-    return Box(face.x + x, face.y + y, min(w, width - face.x - x), min(h, height - face.y - y))
+    height, width = source.first.pixels.shape
+    box = Box(0, 0, width, height) if isinstance(region, str) else Box(*map(int, region))
+    if box.x + box.width > width or box.y + box.height > height:
+        raise VideoError(
+            f"region {','.join(map(str, box))} (x, y, width, height) reaches outside "
+            f"{path}, which is {width} x {height}"
+        )
+    return _Fixed(box)
 
 
 def _scaled(box: Box, size: int | tuple[int, int] | None) -> tuple[int, int]:

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf._core import vision
-
 
 class VideoError(ValueError):
     """A file is not a video, is damaged, or does not hold what was asked for."""
@@ -29,12 +27,13 @@ class Picture(NamedTuple):
     gain: float = 1.0
     offset: float = 0.0
 
-    def copy_to(self, result: NDArray[Any], box: Box | None = None) -> None:
-        """Crop to `box`, and scale to the shape of `result`."""
-        pixels = self.pixels
-        if box is not None:
-            pixels = pixels[box.y : box.y + box.height, box.x : box.x + box.width]
-        vision.resize(pixels, result, self.gain, self.offset)
+
+def core_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
+    """`pixels` in a type that the core reads: as they are if possible, else as floats."""
+    dtype = pixels.dtype.newbyteorder("=")
+    if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
+        dtype = np.dtype(np.float64 if dtype.char == "g" else np.float32)
+    return np.require(pixels, dtype, "A")
 
 
 class Source(Protocol):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pynmf._runtime import require
 from pynmf.media._movie import grey
-from pynmf.media._source import Picture, VideoError
+from pynmf.media._source import Picture, VideoError, core_pixels
 
 DEFAULT_FPS = 25.0
 TIFF_SUFFIXES = {".tif", ".tiff"}
@@ -118,13 +118,11 @@ def _from_page(page: Any) -> Picture:
 
 
 def _from_array(pixels: NDArray[Any]) -> Picture:
-    dtype = pixels.dtype.newbyteorder("=")
-    if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
-        dtype = np.promote_types(dtype, np.float32)
-    if pixels.ndim == 3:
-        pixels = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
-        pixels = pixels.round() if dtype.kind == "u" else pixels
-    return Picture(np.require(pixels, dtype, "A"))
+    pixels = core_pixels(pixels)
+    if pixels.ndim == 2:
+        return Picture(pixels)
+    luma = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
+    return Picture((luma.round() if pixels.dtype.kind == "u" else luma).astype(pixels.dtype))
 
 
 def _like(first: Picture, picture: Picture, name: str) -> Picture:

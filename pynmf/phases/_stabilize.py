@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import thread_count
+from pynmf.media._source import core_pixels
 
 
 def checked_frames(frames: ArrayLike) -> NDArray[Any]:
@@ -30,9 +31,7 @@ def checked_frames(frames: ArrayLike) -> NDArray[Any]:
         raise ValueError(
             f"frames must be finite and nonnegative, but holds {name} at {tuple(map(int, where))}"
         )
-    if array.dtype not in (np.uint8, np.uint16, np.float32, np.float64):
-        return array.astype(np.float64 if array.dtype.char in "dg" else np.float32)
-    return array if array.flags.aligned else array.copy()
+    return core_pixels(array)
 
 
 def stabilize(frames: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:

@@ -110,8 +110,7 @@ template <class T>
 void resize(View<const T> image, View<T> result, Levels levels) {
   vision::check_shape(image, "image");
   vision::check_shape(result, "result");
-  if (!std::isfinite(levels.gain) || !std::isfinite(levels.offset))
-    throw std::invalid_argument("gain and offset must be finite");
+  vision::check(levels);
   const double unit = vision::unit_of(image);
   vision::resample(image, result, unit, {levels.gain / unit, levels.offset});
 }

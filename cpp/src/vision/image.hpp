@@ -52,6 +52,11 @@ void check_shape(View<T> image, const char* name) {
                                 std::to_string(image.rows) + " x " + std::to_string(image.cols));
 }
 
+inline void check(Levels levels) {
+  if (!(std::abs(levels.gain) < 1e6 && std::abs(levels.offset) < 1e30))
+    throw std::invalid_argument("gain must be below 1e6 and offset below 1e30 in size");
+}
+
 // A power of two that brings the image into -1 ... 1. Refuses NaN and infinity.
 template <class T>
 double unit_of(View<const T> image);

@@ -6,6 +6,7 @@ namespace pynmf::PYNMF_ISA {
 namespace {
 
 using V = Vec<float>;
+using Four = Vec<float, 4>;
 constexpr int width = lanes<float>;
 constexpr float missing = __builtin_nanf("");
 
@@ -49,27 +50,22 @@ void halve(View<const float> image, View<float> out) {
   }
 }
 
-// Catmull-Rom weights of the samples at whole - 1 ... whole + 2. Linear interpolation would blur
-// each frame by its own amount, and that would look like change.
-struct Cubic {
-  Index whole;
-  float w[4];
+// Catmull-Rom weights of four samples, for a point that lies t of the way from the second to the
+// third. Linear interpolation would blur each frame by its own amount, which looks like change.
+PYNMF_INLINE Four cubic(float t) {
+  constexpr Four a{-0.5f, 1.5f, -1.5f, 0.5f}, b{1, -2.5f, 2, -0.5f}, c{-0.5f, 0, 0.5f, 0},
+      d{0, 1, 0, 0};
+  return ((a * t + b) * t + c) * t + d;
+}
 
-  PYNMF_INLINE explicit Cubic(float position) : whole(Index(__builtin_floorf(position))) {
-    const float t = position - float(whole), s = 1 - t;
-    w[0] = -0.5f * t * s * s;
-    w[1] = 1 + t * t * (1.5f * t - 2.5f);
-    w[2] = 1 + s * s * (1.5f * s - 2.5f);
-    w[3] = -0.5f * s * t * t;
-  }
-
-  PYNMF_INLINE V blend(const float* a, const float* b, const float* c, const float* d) const {
-    return (w[0] * load(a) + w[1] * load(b)) + (w[2] * load(c) + w[3] * load(d));
-  }
-};
+template <class T>
+PYNMF_INLINE T blend(Four w, T a, T b, T c, T d) {
+  return (w[0] * a + w[1] * b) + (w[2] * c + w[3] * d);
+}
 
 void shift(View<const float> image, float x, float y, View<float> out, float* row) {
-  const Cubic across(x), down(y);
+  const float left = __builtin_floorf(x), top = __builtin_floorf(y);
+  const Four across = cubic(x - left), down = cubic(y - top);
   const Index n = image.cols, padded = out.row_stride;
   // Output columns [begin, end) lie within half a pixel of the image.
   const Index nearest = Index(__builtin_floorf(x + 0.5f));
@@ -80,22 +76,46 @@ void shift(View<const float> image, float x, float y, View<float> out, float* ro
     if (i + y < -0.5f || i + y > image.rows - 0.5f) continue;
     const float* from[4];
     for (int k = 0; k < 4; ++k)
-      from[k] = &image(min(max(i + down.whole + k - 1, Index{0}), image.rows - 1), 0);
+      from[k] = &image(min(max(i + Index(top) + k - 1, Index{0}), image.rows - 1), 0);
     float* line = row + 2;
     for (Index j = 0; j < n; j += width)
-      store(line + j, down.blend(from[0] + j, from[1] + j, from[2] + j, from[3] + j));
+      store(line + j, blend(down, load(from[0] + j), load(from[1] + j), load(from[2] + j),
+                            load(from[3] + j)));
     line[-2] = line[-1] = line[0];
     line[n] = line[n + 1] = line[n - 1];
-    const float* at = line + across.whole;
+    const float* at = line + Index(left);
     if (end - begin >= width) {
       for (Index next = begin; next < end; next += width) {
         const Index j = min(next, end - width);
-        store(to + j, across.blend(at + j - 1, at + j, at + j + 1, at + j + 2));
+        store(to + j,
+              blend(across, load(at + j - 1), load(at + j), load(at + j + 1), load(at + j + 2)));
       }
     } else {
-      const float* w = across.w;
       for (Index j = begin; j < end; ++j)
-        to[j] = (w[0] * at[j - 1] + w[1] * at[j]) + (w[2] * at[j + 1] + w[3] * at[j + 2]);
+        to[j] = blend(across, at[j - 1], at[j], at[j + 1], at[j + 2]);
+    }
+  }
+}
+
+void warp(View<const float> image, const float (&map)[2][3], View<float> out) {
+  const int last_col = int(image.cols) - 1, last_row = int(image.rows) - 1;
+  for (Index i = 0; i < out.rows; ++i) {
+    for (Index j = 0; j < out.cols; ++j) {
+      const float x = min(max(map[0][0] + map[0][1] * j + map[0][2] * i, 0.f), float(last_col));
+      const float y = min(max(map[1][0] + map[1][1] * j + map[1][2] * i, 0.f), float(last_row));
+      const int col = int(x), row = int(y);
+      Four near[4] = {};
+      if (col > 0 && row > 0 && col + 2 <= last_col && row + 2 <= last_row) {
+        for (int k = 0; k < 4; ++k) __builtin_memcpy(&near[k], &image(row + k - 1, col - 1), 16);
+      } else {
+        for (int k = 0; k < 4; ++k)
+          for (int l = 0; l < 4; ++l)
+            near[k][l] =
+                image(min(max(row + k - 1, 0), last_row), min(max(col + l - 1, 0), last_col));
+      }
+      const Four terms = cubic(x - col) * blend(cubic(y - row), near[0], near[1], near[2], near[3]);
+      const float value = (terms[0] + terms[1]) + (terms[2] + terms[3]);
+      out(i, j) = near[1][1] < 0 ? value : max(value, 0.f);
     }
   }
 }
@@ -164,6 +184,45 @@ void regress(const float* image, const float* basis, int unknowns, Index n, floa
   (unknowns == 3 ? regress_on<3> : regress_on<6>)(image, basis, n, gain, offset, scale, sums);
 }
 
+unsigned vote(const std::uint32_t* corner, Index stride, const Cascade::Stump* stumps, Index count,
+              float threshold, unsigned alive) {
+  using Bits = Vec<std::uint32_t>;
+  using Ints = Vec<std::int32_t>;
+  for (int first = 0; first < vision::row_multiple; first += width) {
+    if ((alive >> first & ((1u << width) - 1)) == 0) continue;
+    V votes = {};
+    for (const Cascade::Stump* stump = stumps; stump != stumps + count; ++stump) {
+      const auto [x, y, w, h] = stump->cell;
+      Bits sums[4][4];
+      for (int i = 0; i < 4; ++i)
+        for (int j = 0; j < 4; ++j)
+          sums[i][j] = load(corner + first + (y + i * h) * stride + x + j * w);
+      const auto cell = [&](int i, int j) {
+        return Ints(sums[i + 1][j + 1] - sums[i + 1][j] - sums[i][j + 1] + sums[i][j]);
+      };
+      // The pattern says, clockwise from the top left, which cells are no darker than the middle.
+      // Its upper three bits choose a word of the set, and the lower five a bit of that.
+      const Ints middle = cell(1, 1);
+      const auto bright = [&](int i, int j) { return cell(i, j) >= middle; };
+      Ints words[8];
+      for (int k = 0; k < 8; ++k) words[k] = splat(stump->codes[k]);
+      for (int j = 0, n = 4; j < 3; ++j, n /= 2)
+        for (int k = 0; k < n; ++k) words[k] = bright(0, j) ? words[k + n] : words[k];
+      Ints word = words[0];
+      word = bright(1, 2) ? word >> 16 : word;
+      word = bright(2, 2) ? word >> 8 : word;
+      word = bright(2, 1) ? word >> 4 : word;
+      word = bright(2, 0) ? word >> 2 : word;
+      word = bright(1, 0) ? word >> 1 : word;
+      votes += (word & 1) != 0 ? splat(stump->votes[0]) : splat(stump->votes[1]);
+    }
+    // The margin is OpenCV's: thresholds were trained to equal some sums exactly.
+    for (int lane = 0; lane < width; ++lane)
+      alive &= ~(unsigned(votes[lane] < threshold - 1e-5f) << (first + lane));
+  }
+  return alive;
+}
+
 }  // namespace
 }  // namespace pynmf::PYNMF_ISA
 
@@ -180,8 +239,8 @@ const PixelKernels<T>& PixelKernels<T>::compiled() {
 
 template <Isa>
 const ImageKernels& ImageKernels::compiled() {
-  static constexpr ImageKernels table{here::gather, here::halve,  here::shift,
-                                      here::fill,   here::median, here::regress};
+  static constexpr ImageKernels table{here::gather, here::halve,  here::shift,   here::warp,
+                                      here::fill,   here::median, here::regress, here::vote};
   return table;
 }
 

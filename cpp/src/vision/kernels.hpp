@@ -1,7 +1,7 @@
 // The inner loops of image processing.
 #pragma once
 
-#include "pynmf/view.hpp"
+#include "pynmf/face.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace pynmf::vision {
@@ -42,6 +42,9 @@ struct ImageKernels {
   // out(i, j) = image(i + y, j + x) by cubic interpolation; missing outside the image and in the
   // padding. `row` has room for a padded row and 4 floats more.
   void (*shift)(View<const float> image, float x, float y, View<float> out, float* row);
+  // out(i, j) = image at x = map[0] . (1, j, i) and y = map[1] . (1, j, i), by cubic interpolation.
+  // The image's edge is repeated outside it. A nonnegative image stays nonnegative.
+  void (*warp)(View<const float> image, const float (&map)[2][3], View<float> out);
   // Replaces the missing values by gain * fallback, and those that overshot below zero by zero.
   void (*fill)(float* values, const float* fallback, float gain, Index n);
   // The median over `count` images of n floats, `stride` apart.
@@ -50,6 +53,10 @@ struct ImageKernels {
   // weights 1 / (1 + (r / scale)^2)^2.
   void (*regress)(const float* image, const float* basis, int unknowns, Index n, float gain,
                   float offset, float scale, NormalEquations& sums);
+  // One stage of a cascade, on the row_multiple windows from `corner` of an integral image on.
+  // Bit k of `alive` and of the result stands for window k.
+  unsigned (*vote)(const std::uint32_t* corner, Index stride, const Cascade::Stump* stumps,
+                   Index count, float threshold, unsigned alive);
 
   template <Isa>
   static const ImageKernels& compiled();

@@ -1,3 +1,10 @@
-core_sources += files('image.cpp', 'registration.cpp', 'segment.cpp', 'stabilize.cpp')
+core_sources += files(
+  'detect.cpp',
+  'image.cpp',
+  'registration.cpp',
+  'segment.cpp',
+  'stabilize.cpp',
+  'tracker.cpp',
+)
 kernel_sources += files('kernels.cpp')
 binding_sources += files('../../bindings/vision.cpp')

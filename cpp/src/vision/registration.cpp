@@ -86,4 +86,15 @@ Correction Reference::step(const Image& image, Light& light) const {
   return {-x[1] / light.gain, -x[2] / light.gain, -x[3] / light.gain, -x[4] / light.gain};
 }
 
+double Reference::correlation(const Image& image) const {
+  double product = 0, squares = 0;
+  for (Index i = 0; i < image.rows(); ++i)
+    for (Index at = i * image.stride(); at < i * image.stride() + image.cols(); ++at) {
+      product += image.data()[at] * basis_[at];
+      squares += image.data()[at] * image.data()[at];
+    }
+  const double norms = brightness_ * std::sqrt(squares * double(image.rows() * image.cols()));
+  return norms > 0 ? product / norms : 0;
+}
+
 }  // namespace pynmf::vision

@@ -42,6 +42,9 @@ class Reference {
   // One step, for an image of the reference's shape that may have missing pixels. Updates `light`.
   Correction step(const Image& image, Light& light) const;
 
+  // The cosine of the angle between the reference and an image with no missing pixel.
+  double correlation(const Image& image) const;
+
  private:
   int unknowns_;
   Index size_;

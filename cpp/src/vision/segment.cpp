@@ -154,7 +154,7 @@ std::vector<Ramp> ramps_of(const Curve& e, const Curve& fit, const std::vector<I
 std::vector<Phase> label(const Curve& e, std::vector<Ramp> ramps, double lowest) {
   const Index n = std::ssize(e);
   // A clip that ends on a ramp has not reached the level that the ramp was heading for.
-  const bool unfinished = ramps.back().end > n;
+  const bool unfinished = ramps.back().end >= n;
   if (unfinished && !ramps.back().rises()) ramps.back().to = std::min(ramps.back().to, lowest);
 
   std::vector<Phase> phases;
