@@ -29,7 +29,7 @@ foreach isa, flags : instruction_sets
   kernels += static_library(
     'kernels_' + isa,
     kernel_sources,
-    cpp_args: flags + ['-DPYNMF_ISA=' + isa, '-ffp-contract=fast', '-fno-math-errno'],
+    cpp_args: flags + ['-DPYNMF_ISA=' + isa, '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi'],
     include_directories: includes,
     pic: true,
   )

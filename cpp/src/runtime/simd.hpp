@@ -11,6 +11,7 @@
 #include "runtime/dispatch.hpp"
 
 #define PYNMF_INLINE [[gnu::always_inline]] inline
+#define PYNMF_UNROLL _Pragma("GCC unroll 16")
 
 namespace pynmf::PYNMF_ISA {
 
@@ -52,6 +53,15 @@ PYNMF_INLINE void store(T* to, Vec<T> value) {
 template <class T>
 PYNMF_INLINE Vec<T> splat(T value) {
   return value - Vec<T>{};
+}
+
+// Stops the compiler from loading a value again for each of its uses.
+template <class V>
+PYNMF_INLINE V in_register(V value) {
+#ifdef __x86_64__
+  asm("" : "+v"(value));
+#endif
+  return value;
 }
 
 // For scalars and vectors alike.

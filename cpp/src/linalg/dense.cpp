@@ -1,0 +1,172 @@
+#include "linalg/dense.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf {
+namespace {
+
+// Calls body(first, count, scratch) for each tile's worth of columns, with `scratch_size` numbers.
+template <class T, class Body>
+void for_each_tile(Index cols, Index scratch_size, double flops, const Execution& execution,
+                   const Body& body) {
+  const Index tiles = ceil_div(cols, tile_width<T>);
+  const int threads = team_size(execution, tiles, flops);
+  const Index group = Index(std::clamp(2e5 * tiles / (flops + 1), 1.0, 256.0));
+  const Buffer<T> scratch(threads * scratch_size);
+  parallel_for(execution, ceil_div(tiles, group), threads, [&](Index task, int thread) {
+    for (Index tile = task * group; tile < std::min(tiles, (task + 1) * group); ++tile) {
+      const Index first = tile * tile_width<T>;
+      body(first, std::min(tile_width<T>, cols - first), &scratch[thread * scratch_size]);
+    }
+  });
+}
+
+void scale_tile_rows(double* tile, const std::vector<double>& scales) {
+  for (const double scale : scales)
+    for (Index j = 0; j < tile_width<double>; ++j) *tile++ *= scale;
+}
+
+}  // namespace
+
+template <class T>
+void multiply(View<const T> a, View<const T> b, View<T> out, const Execution& execution) {
+  constexpr Index depth = 256;
+  const auto& tile = kernels<TileKernels<T>>();
+  const auto& copy = kernels<PackKernels<T, T>>();
+  for_each_tile<T>(b.cols, (a.rows + depth) * tile_width<T>, 2.0 * a.rows * a.cols * b.cols,
+                   execution, [&](Index first, Index count, T* product) {
+                     T* const right = product + a.rows * tile_width<T>;
+                     for (Index j = 0; j == 0 || j < a.cols; j += depth) {
+                       const Index size = std::min(depth, a.cols - j);
+                       copy.pack(b.block(j, first, size, count), 1, right);
+                       tile.multiply(a.block(0, j, a.rows, size), right, product, j > 0);
+                     }
+                     copy.unpack(product, out.block(0, first, a.rows, count));
+                   });
+}
+
+template void multiply(View<const float>, View<const float>, View<float>, const Execution&);
+template void multiply(View<const double>, View<const double>, View<double>, const Execution&);
+
+Matrix multiply(View<const double> a, View<const double> b, const Execution& execution) {
+  Matrix out(a.rows, b.cols);
+  multiply(a, b, out.view(), execution);
+  return out;
+}
+
+template <class Input>
+Matrix gram_of_rows(View<const Input> a, const Execution& execution) {
+  constexpr Index width = 8 * tile_width<double>;
+  const Index n = a.rows, panels = ceil_div(a.cols, width);
+  // Chunks are fixed by the shape and added in order, so the thread count changes no bit.
+  const Index chunks = std::clamp<Index>(std::min(panels / 4, (1 << 22) / (n * n + 1)), 1, 16);
+  std::vector<Matrix> sums(chunks, Matrix(n, n));
+  const int threads = team_size(execution, chunks, 1.0 * n * n * a.cols);
+  const Buffer<double> scratch(threads * n * width);
+  parallel_for(execution, chunks, threads, [&](Index chunk, int thread) {
+    double* const packed = &scratch[thread * n * width];
+    for (Index panel = panels * chunk / chunks; panel < panels * (chunk + 1) / chunks; ++panel) {
+      if (thread == 0) execution.poll();
+      const Index cols = std::min(width, a.cols - panel * width);
+      kernels<PackKernels<Input, double>>().pack(a.block(0, panel * width, n, cols), 1, packed);
+      const Tiles<double> tiles{packed, n, ceil_div(cols, tile_width<double>)};
+      kernels<TileKernels<double>>().dot(tiles, tiles, sums[chunk].view(), true, {});
+    }
+  });
+  Matrix gram = std::move(sums[0]);
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      for (Index chunk = 1; chunk < chunks; ++chunk) gram(i, j) += sums[chunk](i, j);
+      gram(j, i) = gram(i, j);
+    }
+  }
+  return gram;
+}
+
+template Matrix gram_of_rows(View<const std::uint8_t>, const Execution&);
+template Matrix gram_of_rows(View<const float>, const Execution&);
+template Matrix gram_of_rows(View<const double>, const Execution&);
+
+Matrix inverse(Matrix a) {  // Gauss-Jordan, which needs no pivoting on such a matrix.
+  const Index n = a.rows();
+  for (Index k = 0; k < n; ++k) {
+    const double reciprocal = 1 / std::exchange(a(k, k), 1);
+    for (Index j = 0; j < n; ++j) a(k, j) *= reciprocal;
+    for (Index i = 0; i < n; ++i) {
+      if (i == k) continue;
+      const double factor = std::exchange(a(i, k), 0);
+      for (Index j = 0; j < n; ++j) a(i, j) -= factor * a(k, j);
+    }
+  }
+  return a;
+}
+
+SweepPlan plan_sweep(const Matrix& gram, Index frozen) {
+  const Index rank = gram.rows();
+  SweepPlan plan{Matrix(rank, rank), std::vector<double>(rank)};
+  double largest = 0;
+  for (Index k = 0; k < rank; ++k) largest = std::max(largest, gram(k, k));
+  for (Index k = 0; k < rank; ++k) {
+    const bool moves = k >= frozen && gram(k, k) > 1e-30 * largest;
+    plan.reciprocals[k] = moves ? 1 / gram(k, k) : 0;
+    for (Index j = 0; j < rank; ++j) plan.mix(k, j) = -gram(k, j) * plan.reciprocals[k];
+    plan.mix(k, k) = moves ? 0 : 1;
+  }
+  return plan;
+}
+
+void descend(const Matrix& gram, View<const double> targets, View<double> x, int sweeps,
+             Index frozen, const Execution& execution) {
+  const Index rank = gram.rows(), size = rank * tile_width<double>;
+  const SweepPlan plan = plan_sweep(gram, frozen);
+  const auto& copy = kernels<PackKernels<double, double>>();
+  for_each_tile<double>(x.cols, 2 * size, 2.0 * sweeps * gram.size() * x.cols, execution,
+                        [&](Index first, Index count, double* target) {
+                          const FlushSubnormals flush;
+                          double* const tile = target + size;
+                          copy.pack(targets.block(0, first, rank, count), 1, target);
+                          scale_tile_rows(target, plan.reciprocals);
+                          copy.pack(x.block(0, first, rank, count), 1, tile);
+                          kernels<TileKernels<double>>().sweep(plan.mix.view(), target, tile,
+                                                               sweeps, 0);
+                          copy.unpack(tile, x.block(0, first, rank, count));
+                        });
+}
+
+Nnls::Nnls(const Matrix& gram) : gram_(gram), scales_(gram.rows()) {
+  for (Index k = 0; k < gram.rows(); ++k)
+    scales_[k] = gram(k, k) > 0 ? 1 / std::sqrt(gram(k, k)) : 0;
+  for (Index k = 0; k < gram.rows(); ++k)
+    for (Index j = 0; j < gram.rows(); ++j)
+      gram_(k, j) = k == j ? 1 : gram(k, j) * scales_[k] * scales_[j];
+  mix_ = plan_sweep(gram_).mix;
+}
+
+template <class T>
+void Nnls::solve(View<const double> targets, View<T> x, const Execution& execution) const {
+  constexpr int guessing_sweeps = 6;  // They find most of the zeros, at a fraction of a solve.
+  const Index rank = gram_.rows(), size = rank * tile_width<double>;
+  for_each_tile<double>(
+      x.cols, 2 * size + nnls_work_size(rank), (200.0 + rank) * gram_.size() * x.cols, execution,
+      [&](Index first, Index count, double* target) {
+        double* const tile = target + size;
+        kernels<PackKernels<double, double>>().pack(targets.block(0, first, rank, count), 1,
+                                                    target);
+        scale_tile_rows(target, scales_);
+        std::fill_n(tile, size, 0);
+        kernels<TileKernels<double>>().sweep(mix_.view(), target, tile, guessing_sweeps, 0);
+        kernels<NnlsKernels>().solve(gram_.view(), target, tile, count, tile + size);
+        scale_tile_rows(tile, scales_);
+        kernels<PackKernels<T, double>>().unpack(tile, x.block(0, first, rank, count));
+      });
+}
+
+template void Nnls::solve(View<const double>, View<float>, const Execution&) const;
+template void Nnls::solve(View<const double>, View<double>, const Execution&) const;
+
+}  // namespace pynmf

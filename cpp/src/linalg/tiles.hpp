@@ -1,0 +1,85 @@
+// The kernels of dense linear algebra. They work on tiles.
+//
+// A tile is a block of columns of a matrix, stored row after row with 256 bytes in each row, and
+// padded with zeros. A wide matrix is a run of tiles. Vectors lie along the rows, so that no lane
+// is wasted whatever the rank.
+#pragma once
+
+#include <cstdint>
+
+#include "pynmf/view.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace pynmf {
+
+template <class T>
+constexpr Index tile_width = 256 / sizeof(T);
+
+[[gnu::always_inline]] constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+
+// `count` consecutive tiles, of `rows` rows each.
+template <class T>
+struct Tiles {
+  const T* data;
+  Index rows;
+  Index count;
+};
+
+// Memory that a kernel pulls into cache while it computes.
+struct Prefetch {
+  const void* data = nullptr;
+  Index bytes = 0;
+};
+
+template <class T>
+struct TileKernels {
+  // out = left * tile, or out += left * tile. The tile has left.cols rows, and out left.rows.
+  void (*multiply)(View<const T> left, const T* tile, T* out, bool accumulate);
+
+  // out(i, j) += <row i of a, row j of b>. With `lower`, entries with j > i may be left out.
+  // Each entry is summed in one order, wherever its rows stand.
+  void (*dot)(Tiles<T> a, Tiles<T> b, View<double> out, bool lower, Prefetch next);
+
+  // Gauss-Seidel on every column: for each k in turn, x_k = max(floor, target_k + mix_k . x).
+  // To minimise x'Gx - 2b'x, pass mix = I - G / diag(G) and target = b / diag(G).
+  void (*sweep)(View<const T> mix, const T* target, T* x, int sweeps, T floor);
+
+  // out = weights' * rows, for a plain matrix whose rows are contiguous.
+  void (*combine)(const T* weights, View<const T> rows, T* out);
+
+  // The sum of (a - b)^2 over a tile.
+  double (*squared_distance)(const T* a, const T* b, Index rows);
+
+  // out[i] += |row i|^2.
+  void (*add_squared_norms)(Tiles<T> tiles, double* out);
+
+  template <Isa>
+  static const TileKernels& compiled();
+};
+
+// Copies between a strided matrix of Outer and tiles of T.
+template <class Outer, class T>
+struct PackKernels {
+  // tiles = scale * source, in ceil(source.cols / tile_width) tiles.
+  void (*pack)(View<const Outer> source, T scale, T* tiles);
+  void (*unpack)(const T* tiles, View<Outer> out);
+
+  template <Isa>
+  static const PackKernels& compiled();
+};
+
+struct NnlsKernels {
+  // Replaces each of the first `columns` columns x of a tile, a nonnegative guess, by the exact
+  // minimiser of x'Gx - 2b'x over x >= 0. G has a unit diagonal, and may be singular.
+  // `work` holds nnls_work_size(rank) doubles, and is cache-line aligned.
+  void (*solve)(View<const double> gram, const double* b, double* x, Index columns, double* work);
+
+  template <Isa>
+  static const NnlsKernels& compiled();
+};
+
+[[gnu::always_inline]] constexpr Index nnls_work_size(Index rank) {
+  return 8 * (rank * (rank + 1) / 2 + 8 * rank);
+}
+
+}  // namespace pynmf
