@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 # For each pattern: how far back a step starts, and how often it counts its cell. Ties go first.
@@ -113,3 +114,7 @@ def lengths(most):
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 precisions = st.sampled_from([np.float64, np.float32])
+# The isa fixture holds for all of a test's examples.
+on_each_isa = settings(
+    max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)

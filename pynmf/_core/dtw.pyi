@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.floating[Any]]
+_Series = _Floats | list[_Floats]
 _Result = tuple[NDArray[np.intp], float, float]
 
 class Metric:
@@ -28,3 +29,16 @@ class Options:
 def path(a: _Floats, b: _Floats, options: Options, threads: int, /) -> _Result: ...
 def distance(a: _Floats, b: _Floats, options: Options, threads: int, /) -> float: ...
 def from_costs(costs: _Floats, options: Options, threads: int, /) -> _Result: ...
+def matrix(
+    a: _Series, b: _Series, single: bool, distances: _Floats, options: Options, threads: int, /
+) -> None: ...
+def nearest(
+    a: _Series,
+    b: _Series,
+    single: bool,
+    indices: NDArray[np.intp],
+    distances: _Floats,
+    options: Options,
+    threads: int,
+    /,
+) -> None: ...

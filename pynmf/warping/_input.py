@@ -59,7 +59,7 @@ def _choose(name: str, value: str, choices: Mapping[str, Choice]) -> Choice:
     return choices[value]
 
 
-def _count(name: str, value: int, unit: str) -> int:
+def as_count(name: str, value: int, unit: str) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or value < 0:
         raise ValueError(f"{name} must be a whole number of {unit}, at least 0; got {value!r}")
     return min(int(value), sys.maxsize)
@@ -86,13 +86,13 @@ def settings(
 ) -> tuple[core.Options, int]:
     """The core's options and thread count."""
     options = core.Options(
-        -1 if radius is None else _count("radius", radius, "frames"),
+        -1 if radius is None else as_count("radius", radius, "frames"),
         0.0 if max_slope is None else _number("max_slope", max_slope, 1),
         _choose("metric", metric, core.Metric.__members__),
         _choose("steps", steps, core.Steps.__members__),
         _number("penalty", penalty, 0),
         bool(open_begin),
         bool(open_end),
-        _count("path_memory", path_memory, "bytes"),
+        as_count("path_memory", path_memory, "bytes"),
     )
     return options, thread_count(n_threads)

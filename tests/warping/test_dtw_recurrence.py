@@ -3,15 +3,12 @@
 import numpy as np
 import pytest
 import warping_reference as reference
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from warping_reference import generators, lengths, options, precisions
+from warping_reference import generators, lengths, on_each_isa, options, precisions
 
 from pynmf.warping import dtw, dtw_distance, dtw_from_costs
 
-on_each_isa = settings(
-    max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
 memories = st.sampled_from([0, 2000, 1 << 26])
 
 

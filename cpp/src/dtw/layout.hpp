@@ -13,6 +13,21 @@ namespace pynmf::PYNMF_ISA::warp {
 
 using namespace warping;
 
+PYNMF_INLINE float root(float value) { return __builtin_sqrtf(value); }
+PYNMF_INLINE double root(double value) { return __builtin_sqrt(value); }
+
+// Combines the N lanes of a vector, by halves.
+template <class T, int N, class Combine>
+PYNMF_INLINE T fold(Vec<T, N> value, Combine combine) {
+  if constexpr (N == 2) {
+    return combine(T(value[0]), T(value[1]));
+  } else {
+    Vec<T, N / 2> halves[2];
+    __builtin_memcpy(halves, &value, sizeof value);
+    return fold<T, N / 2>(combine(halves[0], halves[1]), combine);
+  }
+}
+
 // Copies value (i, k) of a series to to[place(i) + k * stride]. Returns whether all are finite.
 template <class T, class Place>
 PYNMF_INLINE bool scatter(View<const T> series, T* to, Index stride, Place place) {

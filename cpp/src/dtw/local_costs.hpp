@@ -55,12 +55,7 @@ void fill_from_series(const Problem<T>& p, Index row, Index column, Index count,
     return sum_differences<Layout, true>(p, row, column, count, tile);
   sum_differences<Layout, false>(p, row, column, count, tile);
   if (p.metric != DtwMetric::euclidean) return;
-  for (Index i = 0; i < count * Layout::R * Layout::L; ++i) {
-    if constexpr (sizeof(T) == 8)
-      tile[i] = __builtin_sqrt(tile[i]);
-    else
-      tile[i] = __builtin_sqrtf(tile[i]);
-  }
+  for (Index i = 0; i < count * Layout::R * Layout::L; ++i) tile[i] = root(tile[i]);
 }
 
 // Transposes L vectors, by swapping the off-diagonal blocks of each size.

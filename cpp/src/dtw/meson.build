@@ -1,3 +1,12 @@
-core_sources += files('pair.cpp', 'series.cpp', 'sweep.cpp', 'window.cpp')
-kernel_sources += files('strip.cpp')
+core_sources += files(
+  'batch.cpp',
+  'lanes.cpp',
+  'matrix.cpp',
+  'nearest.cpp',
+  'pair.cpp',
+  'series.cpp',
+  'sweep.cpp',
+  'window.cpp',
+)
+kernel_sources += files('bounds.cpp', 'strip.cpp')
 binding_sources += files('../../bindings/dtw.cpp')

@@ -56,7 +56,6 @@ class Recurrence {
   using Word = MoveWord<T>;
   static constexpr int R = Layout::R, L = Layout::L;
   static constexpr std::size_t moves_per_word = 4 * sizeof(T) / R;
-  static constexpr T infinity = __builtin_inf();
 
  public:
   PYNMF_INLINE Recurrence(const Problem<T>& p, const Strip<T>& strip) : strip_(strip) {
@@ -64,7 +63,7 @@ class Recurrence {
     top_weight_ = weight_ = splat<T>(p.steps == DtwSteps::symmetric2 ? 2 : 1);
     EACH_REGISTER(r) {
       const auto initial = [&](int part) {
-        return strip.state_in ? load(strip.state_in + (part * R + r) * L) : splat(infinity);
+        return strip.state_in ? load(strip.state_in + (part * R + r) * L) : splat(infinity<T>);
       };
       value_[r] = initial(0);
       diagonal_[r] = initial(1);
@@ -75,8 +74,9 @@ class Recurrence {
     V offsets;
     for (int lane = 0; lane < L; ++lane) offsets[lane] = Layout::offset(lane);
     top_weight_ = offsets == 0 ? splat<T>(1) : weight_;
-    if constexpr (rule == Rule::skipping) top_penalty_ = offsets == 0 ? splat(infinity) : penalty_;
-    if (!strip.state_in) diagonal_[0] = offsets == 0 ? V{} : splat(infinity);
+    if constexpr (rule == Rule::skipping)
+      top_penalty_ = offsets == 0 ? splat(infinity<T>) : penalty_;
+    if (!strip.state_in) diagonal_[0] = offsets == 0 ? V{} : splat(infinity<T>);
   }
 
   template <class Costs>
@@ -120,8 +120,8 @@ class Recurrence {
     EACH_REGISTER(r) {
       V term = costs.term(r);
       if constexpr (guarded) {
-        term = load(strip_.band + r * L) <= since_first_ ? term : splat(infinity);
-        term = load(strip_.band + (R + r) * L) >= since_last_ ? term : splat(infinity);
+        term = load(strip_.band + r * L) <= since_first_ ? term : splat(infinity<T>);
+        term = load(strip_.band + (R + r) * L) >= since_last_ ? term : splat(infinity<T>);
       }
       const V above = r ? value_[r - 1] : top;
       const V beside = rule == Rule::skipping ? skipped_[r] : value_[r];

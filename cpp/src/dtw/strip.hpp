@@ -18,6 +18,9 @@
 
 namespace pynmf::warping {
 
+template <class T>
+constexpr T infinity = __builtin_inf();
+
 // The most rows in a strip, and the most values in its registers.
 constexpr int max_slots = 128;
 // How many zeros a packed b needs at each end.

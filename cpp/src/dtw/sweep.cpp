@@ -1,7 +1,6 @@
 #include "dtw/sweep.hpp"
 
 #include <bit>
-#include <limits>
 #include <ranges>
 
 #include "dtw/series.hpp"
@@ -18,18 +17,10 @@ constexpr Index longest_slab = 1024;
 constexpr double flops_per_task = 1e9;
 
 template <class T>
-constexpr T infinity = std::numeric_limits<T>::infinity();
-
-template <class T>
 const StripKernel<T>& choose_kernel(const Window& window, const Problem<T>& problem) {
   const auto& all = kernels<StripKernels<T>>();
-  // A step of the low kernel waits for the one before, unless local costs keep it busy.
-  const auto effort = [&](const StripKernel<T>& kernel, Index step) {
-    const Window::Times middle = window.times(window.rows() / 2, kernel.height);
-    return ((window.rows() - 1) / kernel.height + 1) * double(middle.end - middle.begin) *
-           (step + problem.dims * kernel.registers);
-  };
-  return effort(all.low, 6) < effort(all.tall, 7) ? all.low : all.tall;
+  const bool low = effort(all.low, window, problem.dims) < effort(all.tall, window, problem.dims);
+  return low ? all.low : all.tall;
 }
 
 }  // namespace

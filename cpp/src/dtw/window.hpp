@@ -28,7 +28,7 @@ class Window {
   }
   // The most columns in a row.
   Index width() const { return last(rows_ / 2) - first(rows_ / 2) + 1; }
-  // Whether strips differ in their band(). Otherwise one serves all.
+  // Whether there is an Itakura band. Without one, the band looks the same from every strip.
   bool curved() const { return !bounds_.empty(); }
 
   // Times for the strip of `height` rows from `row`, as in Strip.
@@ -60,5 +60,14 @@ class Window {
   Index below_ = 0, above_ = 0;       // -below_ <= j - i <= above_
   std::vector<std::int32_t> bounds_;  // The first and last column of each row of an Itakura band.
 };
+
+// Roughly how many cycles a kernel takes over a window. A step waits for the one before it, unless
+// local costs keep it busy.
+template <class T>
+double effort(const StripKernel<T>& kernel, const Window& window, Index dims) {
+  const Window::Times middle = window.times(window.rows() / 2, kernel.height);
+  const double strips = double((window.rows() - 1) / kernel.height + 1);
+  return strips * double(middle.end - middle.begin + 4) * double(7 + dims * kernel.registers);
+}
 
 }  // namespace pynmf::warping

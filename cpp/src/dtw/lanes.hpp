@@ -1,0 +1,61 @@
+// Warps one series against a few others at once, one in each lane of the kernel.
+#pragma once
+
+#include <vector>
+
+#include "dtw/bounds.hpp"
+#include "dtw/window.hpp"
+#include "runtime/memory.hpp"
+
+namespace pynmf::warping {
+
+constexpr int max_lanes = 16;
+
+// Lets a search skip the cells through which no path can cost `limit` or less.
+template <class T>
+struct Pruning {
+  T limit = infinity<T>;
+  Envelope<T> envelope = {};
+};
+
+// Keeps its memory between calls: use one for each thread. Series are as Frames gives them.
+template <class T>
+class Lanes {
+ public:
+  Lanes(Index dims, const DtwOptions& options);
+
+  static int count() { return kernels<StripKernels<T>>().pairs.lanes; }
+
+  // Takes up to count() series as b.
+  void assign(SeriesList<T> members);
+
+  // The distance from a to each member. One whose cost is above the limit may come out too high.
+  void warp(View<const T> a, double* distances, const Execution&, Pruning<T> = {});
+
+ private:
+  void plan(Index rows);
+  void pack_members();
+  void run(View<const T> a, T* costs, const Execution&, Pruning<T>);
+  Index run_pruned(Strip<T>& strip, Index& live_end, T limit);
+  void read_costs(const Strip<T>& last, T* costs) const;
+
+  const DtwOptions& options_;
+  const StripKernel<T>& kernel_;
+  const BoundKernels<T>& bounds_;
+  Problem<T> problem_;
+  std::vector<View<const T>> members_;
+  bool packed_ = false;
+
+  // The plan for one length of a, and one set of lengths of b.
+  Index rows_ = 0, shortest_ = 0;
+  alignas(64) T lengths_[max_lanes] = {};
+  std::vector<Window> windows_;
+  std::vector<Window::Times> times_;  // Of each strip, over all lanes.
+  Buffer<T> bands_;
+  double effort_ = 0, effort_alone_ = 0;
+
+  Buffer<T> a_, b_, edge_, tap_, tails_;
+  double unpolled_ = 0;
+};
+
+}  // namespace pynmf::warping
