@@ -1,6 +1,9 @@
 """Notes and errors, one line each, on standard error."""
 
 import sys
+from collections.abc import Callable
+
+Note = Callable[[str], None]  # `say`, or something that collects the messages.
 
 # Failures that the user can mend. Anything else is a bug, and keeps its traceback.
 USER_ERRORS = (OSError, ValueError, MemoryError, ModuleNotFoundError)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pynmf.cli._messages import say, shows_progress
+from pynmf.cli._messages import Note, say, shows_progress
 
 if TYPE_CHECKING:
     from pynmf.media import Video
@@ -72,7 +72,7 @@ def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="show no progress")
 
 
-def read_clip(path: Path, arguments: Namespace, **changes: Any) -> "Video":
+def read_clip(path: Path, arguments: Namespace, note: Note = say, **changes: Any) -> "Video":
     """Read a clip as the shared options say; `changes` override `read_video`'s arguments.
 
     Without a face it says so and reads the whole frame. A single frame is refused.
@@ -84,16 +84,16 @@ def read_clip(path: Path, arguments: Namespace, **changes: Any) -> "Video":
     }
     options |= {"n_threads": arguments.threads, "progress": shows_progress(arguments.quiet)}
     options |= changes
-    note = None
+    no_face = None
     try:
         video = read_video(path, **options)
     except NoFaceError as error:
-        note = f"{error}; using the whole frame"
+        no_face = f"{error}; using the whole frame"
         options["region"] = "full"
         video = read_video(path, **options)
     if len(video.frames) < 2:
         within = "" if options["start"] is options["stop"] is None else " in the time range"
         raise VideoError(f"{path} has only one frame{within}; a clip needs at least two")
-    if note:
-        say(note)
+    if no_face:
+        note(no_face)
     return video

@@ -12,12 +12,13 @@ from pynmf._core import vision
 from pynmf._runtime import require, thread_count
 from pynmf.media._source import Box, Picture, VideoError, core_pixels
 
-# x, y, width and height, as shares of the detector's square.
+# x, y, width and height, as shares of the detector's square. They stop short of the face's
+# outline, where the background would move against it.
 PARTS = {
-    "face": (0.14, 0.12, 0.72, 0.9),
-    "mouth": (0.22, 0.64, 0.56, 0.34),
-    "eyes": (0.16, 0.29, 0.68, 0.2),
-    "brows": (0.16, 0.14, 0.68, 0.2),
+    "face": (0.19, 0.14, 0.62, 0.82),
+    "mouth": (0.25, 0.64, 0.5, 0.32),
+    "eyes": (0.19, 0.29, 0.62, 0.2),
+    "brows": (0.19, 0.16, 0.62, 0.18),
 }
 REGIONS = (*PARTS, "full")
 

@@ -1,6 +1,7 @@
 """Video files and GIFs, through PyAV."""
 
 import re
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -19,10 +20,11 @@ from pynmf.media._truncation import is_truncated
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}
 # Pixel formats whose first plane is the brightness, in native integers.
 _LUMA_FIRST = re.compile(r"(yuv[aj]?4\d\dp|gray|nv\d\d)((9|1\d)le)?")
+_MAX_DELAY = 16  # Frames by which H.264 and HEVC may store a picture out of order.
 _FULL_RANGE = 2  # AVCOL_RANGE_JPEG
 
 
-def grey(frame: Any) -> Picture:
+def _grey(frame: Any) -> Picture:
     """The brightness of a decoded frame, on the full range of 8 bits or, if it has more, of 16."""
     bits = max(component.bits for component in frame.format.components)
     if not _LUMA_FIRST.fullmatch(name := frame.format.name):
@@ -64,13 +66,12 @@ class Movie:
         self._layout = (frame.width, frame.height, frame.format.name)
         self.first = self._picture(frame)
 
-        # Without a distinct stamp on every packet, frames are counted from the start instead.
+        # If the stamps cannot be trusted, frames are counted from the start, at a steady rate.
         self._numbers: dict[int, int] | None = None
         self._keys = np.zeros((1, 2), int)  # For each key frame: packet number, frame number.
         self.times = np.arange(len(stamps)) / rate
-        distinct = set(stamps)
-        if not reorders and None not in distinct and len(distinct) == len(stamps):
-            start = frame.pts if frame.pts in distinct else min(stamps)
+        if not reorders and _are_sound(stamps):
+            start = frame.pts if frame.pts in stamps else min(stamps)
             shown = sorted(stamp for stamp in stamps if stamp >= start)
             self._numbers = {stamp: number for number, stamp in enumerate(shown)}
             self.times = (np.array(shown) - start) * float(tick.numerator) / tick.denominator
@@ -78,14 +79,14 @@ class Movie:
             self._keys = np.array([(0, 0), *later])
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
-        wanted = set(numbers)
+        wanted, latest = set(numbers), -1
         with closing(self._frames(numbers)) as frames:
             for count, frame in enumerate(frames):
                 number = count if self._numbers is None else self._numbers.get(frame.pts, -1)
-                if number in wanted:
-                    wanted.remove(number)
+                if number in wanted and number > latest:
+                    latest = number
                     yield number, self._picture(frame)
-                if not wanted or number > numbers[-1]:
+                if number >= numbers[-1]:
                     return
 
     def _frames(self, numbers: Sequence[int]) -> Generator[Any]:
@@ -100,7 +101,7 @@ class Movie:
             for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1):
                 # The next key frame's group can open with frames that are shown before it.
                 start, end = starts[run[0]], starts[run[-1] + 1]
-                end = end and min(end + 17, starts[run[-1] + 2] or end + 17)
+                end = end and min(end + 1 + _MAX_DELAY, starts[run[-1] + 2] or sys.maxsize)
                 for packet in islice(packets, start - position, end and end - position):
                     yield from stream.decode(packet)
                 yield from stream.decode()
@@ -110,7 +111,7 @@ class Movie:
     def _picture(self, frame: Any) -> Picture:
         if (frame.width, frame.height, frame.format.name) != self._layout:  # As in video calls.
             frame = frame.reformat(*self._layout)
-        picture = grey(frame)
+        picture = _grey(frame)
         return picture._replace(pixels=_upright(picture.pixels, *self._turn))
 
     @contextmanager
@@ -127,6 +128,13 @@ class Movie:
                 yield container, stream
         except av.FFmpegError as error:
             raise VideoError(f"{self._path} {problem} ({error.strerror})") from error
+
+
+def _are_sound(stamps: list[Any]) -> bool:
+    """Whether packets have distinct stamps, out of order no further than a codec puts them."""
+    if not stamps or None in stamps or len(set(stamps)) < len(stamps):
+        return False
+    return bool(abs(np.argsort(stamps) - np.arange(len(stamps))).max() <= 2 * _MAX_DELAY)
 
 
 def _upright(pixels: NDArray[Any], a: int, b: int, c: int, d: int) -> NDArray[Any]:

@@ -59,6 +59,7 @@ def read_video(
     stop: float | None = None,
     size: int | tuple[int, int] | None = None,
     fps: float | None = None,
+    shrink_to_bytes: int | None = None,
     max_bytes: int = MAX_BYTES,
     progress: bool = False,
     n_threads: int | None = None,
@@ -81,6 +82,9 @@ def read_video(
         more. A pair is the exact shape.
     fps : float, optional
         Replaces the file's own times. Images that have none are taken at 25 a second.
+    shrink_to_bytes : int, optional
+        Shrink the frames of a long clip further, so that all take about this much memory, but
+        not below 32 x 32 pixels.
     max_bytes : int
         A result larger than this (8 GiB) is refused before it is decoded.
     progress : bool
@@ -112,17 +116,21 @@ def read_video(
     ((25, 20, 20), 'uint16', 1.0)
     """
     path = Path(path)
-    _check_options(region, start, stop, size, fps)
+    _check_options(region, start, stop, size, fps, shrink_to_bytes)
     source = _open(path, thread_count(n_threads))
     times = source.times if fps is None else np.arange(len(source.times)) / fps
     numbers = _numbers_between(path, times, start, stop)
     cutter = _cutter(path, source, region, numbers, n_threads)
 
-    shape = (len(numbers), *_scaled(cutter.box, size))
     dtype = source.first.pixels.dtype
+    height, width = _scaled(cutter.box.height, cutter.box.width, size)
+    if shrink_to_bytes is not None:
+        side = math.isqrt(shrink_to_bytes // (len(numbers) * dtype.itemsize))
+        height, width = _scaled(height, width, max(side, 32))
+    shape = (len(numbers), height, width)
     if (needed := math.prod(shape) * dtype.itemsize) > max_bytes:
         raise VideoError(
-            f"{path}: {shape[0]:,} frames of {shape[2]} x {shape[1]} would take "
+            f"{path}: {len(numbers):,} frames of {width} x {height} would take "
             f"{needed / 2**30:.3g} GiB, above the limit of {max_bytes / 2**30:.3g} GiB; "
             "give a smaller size, region or time range"
         )
@@ -146,7 +154,7 @@ def read_video(
     )
 
 
-def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any) -> None:
+def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budget: Any) -> None:
     def whole(values: Any, count: int, least: int) -> bool:
         return np.shape(values) == (count,) and all(
             isinstance(value, Integral) and int(value) >= least for value in values
@@ -160,6 +168,8 @@ def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any) -> N
         )
     if not (size is None or whole([size], 1, 1) or whole(size, 2, 1)):
         raise ValueError(f"size must be a positive integer or (height, width); got {size!r}")
+    if not (budget is None or whole([budget], 1, 1)):
+        raise ValueError(f"shrink_to_bytes must be a positive integer; got {budget!r}")
     for name, value in (("start", start), ("stop", stop)):
         if value is not None and not (isinstance(value, Real) and float(value) >= 0):
             raise ValueError(f"{name} must be a time in seconds, from 0; got {value!r}")
@@ -225,11 +235,8 @@ def _cutter(
     return _Fixed(box)
 
 
-def _scaled(box: Box, size: int | tuple[int, int] | None) -> tuple[int, int]:
-    if size is None:
-        return box.height, box.width
+def _scaled(height: int, width: int, size: Any) -> tuple[int, int]:
     if np.ndim(size):
-        height, width = map(int, np.ravel(size))
-        return height, width
-    scale = min(1.0, float(np.asarray(size)) / math.sqrt(box.height * box.width))
-    return max(1, round(box.height * scale)), max(1, round(box.width * scale))
+        return int(size[0]), int(size[1])
+    scale = 1.0 if size is None else min(1.0, size / math.sqrt(height * width))
+    return max(1, round(height * scale)), max(1, round(width * scale))

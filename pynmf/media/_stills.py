@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf._runtime import require
-from pynmf.media._movie import grey
 from pynmf.media._source import Picture, VideoError, core_pixels
 
 DEFAULT_FPS = 25.0
 TIFF_SUFFIXES = {".tif", ".tiff"}
-_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIFF_SUFFIXES}
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIFF_SUFFIXES}
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and FFmpeg.
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's units of time.
 
@@ -24,10 +23,9 @@ class Folder:
     """One image for each frame, in natural order: 2.png comes before 10.png."""
 
     def __init__(self, path: Path) -> None:
-        names = (file for file in path.iterdir() if not file.name.startswith("."))
-        self._files = sorted((f for f in names if f.suffix.lower() in _SUFFIXES), key=_natural)
+        self._files = files_in(path, IMAGE_SUFFIXES)
         if not self._files:
-            raise VideoError(f"{path} holds no images ({', '.join(sorted(_SUFFIXES))})")
+            raise VideoError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
         self.times = np.arange(len(self._files)) / DEFAULT_FPS
         self.first = _image(self._files[0])
 
@@ -84,6 +82,12 @@ def _ends_early(tiff: Any) -> bool:
     return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
+def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
+    """The files of these kinds that are not hidden, in natural order."""
+    files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
+    return sorted((f for f in files if f.is_file() and not f.name.startswith(".")), key=_natural)
+
+
 def _natural(file: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", file.stem.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name
@@ -91,11 +95,15 @@ def _natural(file: Path) -> tuple[list[str | int], str]:
 
 def _image(file: Path) -> Picture:
     if file.suffix.lower() in TIFF_SUFFIXES:
-        return Stack(file).first
+        stack = Stack(file)
+        if len(stack.times) > 1:
+            raise VideoError(f"{file} holds {len(stack.times)} frames; name it, not its folder")
+        return stack.first
     with _decoding(file), require("PIL.Image", "video").open(file) as image:
         if image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
             av = require("av", "video")  # Pillow would drop the lower 8 bits.
-            return grey(av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))[0])
+            (frame,) = av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))
+            return _from_array(frame.to_ndarray(format="rgb48le"))
         image.draft("L", None)  # A JPEG file's colour need not be decoded.
         require("PIL.ImageOps", "video").exif_transpose(image, in_place=True)
         return _from_pillow(image)
@@ -131,6 +139,8 @@ def _like(first: Picture, picture: Picture, name: str) -> Picture:
     )
     if ours != theirs:
         raise VideoError(f"{name} is {ours}, but the first frame is {theirs}; all must agree")
+    if picture.pixels.dtype.kind == "f" and not np.isfinite(picture.pixels).all():
+        raise VideoError(f"{name} holds NaN or infinity")
     return picture
 
 

@@ -11,10 +11,9 @@ namespace {
 
 using Curve = std::vector<double>;  // From 0 to 1.
 
-constexpr int levels = 32;              // Of the fitted curve.
-constexpr double min_turn_price = 0.2;  // Squared error. Twice this outweighs the trace of a blink.
-constexpr double edge = 0.1;            // The share of a ramp that belongs to each plateau.
-constexpr double neutral_band = 0.2;    // A dip this close to the lowest level reaches neutral.
+constexpr int levels = 32;            // Of the fitted curve.
+constexpr double edge = 0.1;          // The share of a ramp that belongs to each plateau.
+constexpr double neutral_band = 0.2;  // A dip this close to the lowest level reaches neutral.
 
 double quantile(std::span<const double> values, double share) {
   Curve sorted(values.begin(), values.end());
@@ -154,8 +153,9 @@ std::vector<Ramp> ramps_of(const Curve& e, const Curve& fit, const std::vector<I
 std::vector<Phase> label(const Curve& e, std::vector<Ramp> ramps, double lowest) {
   const Index n = std::ssize(e);
   // A clip that ends on a ramp has not reached the level that the ramp was heading for.
-  const bool unfinished = ramps.back().end >= n;
-  if (unfinished && !ramps.back().rises()) ramps.back().to = std::min(ramps.back().to, lowest);
+  Ramp& last = ramps.back();
+  const bool unfinished = last.end + (last.rises() ? 0 : 2) >= n;
+  if (unfinished && !last.rises()) last.to = std::min(last.to, lowest);
 
   std::vector<Phase> phases;
   const auto extend = [&](Index until, Phase phase) {
@@ -213,7 +213,10 @@ std::vector<Phase> segment(View<const double> envelope, double prominence,
   for (double& value : e) value = high > low ? (value - low) / (high - low) : 0;
 
   const double noise = noise_of(e);
-  const double price = std::max(min_turn_price, 4 * noise * noise * std::log(double(e.size())));
+  // An event needs two turns, so it must outweigh two frames at the least height that counts, and
+  // the largest excursion that noise alone would make.
+  const double price =
+      std::max(prominence * prominence, 4 * noise * noise * std::log(double(e.size())));
   const Curve fit = fit_turns(e, price, execution);
   const std::vector<Index> turns = turning_points(fit, prominence);
   if (turns.empty()) return std::vector(e.size(), Phase::neutral);

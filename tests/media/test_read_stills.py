@@ -1,0 +1,127 @@
+import av
+import numpy as np
+import pytest
+import tifffile
+from media_reference import counter, numbers_of
+from PIL import Image
+
+from pynmf import read_video
+from pynmf.media import VideoError
+
+DEEP = np.random.default_rng(0).integers(0, 65536, (6, 20, 30), np.uint16)
+
+
+@pytest.mark.parametrize("suffix", ["png", "JPG", "bmp", "tif", "webp", "pgm"])
+def test_a_folder_is_read_in_natural_order(tmp_path, suffix):
+    for t, frame in enumerate(counter(12)):
+        Image.fromarray(frame).save(tmp_path / f"{'Ff'[t % 2]}rame{t}.{suffix}", quality=100)
+    for litter in ("._frame3.png", "Thumbs.db", "notes.txt"):
+        (tmp_path / litter).write_text("litter")
+    video = read_video(tmp_path, fps=10, start=0.2)
+    assert numbers_of(video.frames) == list(range(2, 12))
+    np.testing.assert_allclose(video.times, np.arange(2, 12) / 10)
+
+
+def test_photographs_are_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6  # To be turned a quarter clockwise.
+    frame = counter(20)[19]
+    Image.fromarray(frame).convert("RGB").save(tmp_path / "1.jpg", exif=exif, quality=100)
+    np.testing.assert_allclose(read_video(tmp_path).frames[0], np.rot90(frame, -1), atol=3)
+
+
+def test_png_keeps_sixteen_bits_in_grey_and_colour(tmp_path):
+    Image.fromarray(DEEP[0]).save(tmp_path / "0.png")
+    encoder = av.CodecContext.create("png", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 30, 20, "rgb48be"
+    colour = av.VideoFrame.from_ndarray(np.dstack([DEEP[1]] * 3), format="rgb48le")
+    (tmp_path / "1.png").write_bytes(bytes(encoder.encode(colour)[0]))
+    np.testing.assert_array_equal(read_video(tmp_path).frames, DEEP[:2])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"byteorder": ">"},
+        {"bigtiff": True},
+        {"compression": "zlib"},
+        {"imagej": True},
+        {"imagej": True, "truncate": True},
+        {"ome": True},
+    ],
+)
+def test_stacks_keep_every_bit(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.TIFF", DEEP, **options)
+    frames = read_video(tmp_path / "a.TIFF").frames
+    assert frames.dtype == np.uint16
+    np.testing.assert_array_equal(frames, DEEP)
+
+
+def test_lzw_stack(tmp_path):
+    first, *rest = map(Image.fromarray, DEEP)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest, compression="tiff_lzw")
+    np.testing.assert_array_equal(read_video(tmp_path / "a.tif").frames, DEEP)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float32, np.float64])
+def test_stacks_of_other_numbers(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", DEEP.astype(dtype) - 100)
+    np.testing.assert_array_equal(read_video(tmp_path / "a.tif").frames, DEEP - 100.0)
+
+
+def test_colour_and_inverted_stacks(tmp_path):
+    path, rgb = tmp_path / "a.tif", np.stack([DEEP, DEEP // 2, DEEP // 4], axis=1)
+    luma = np.einsum("tcyx,c->tyx", rgb, [0.299, 0.587, 0.114])
+    tifffile.imwrite(path, rgb, photometric="rgb", planarconfig="separate")
+    np.testing.assert_allclose(read_video(path).frames, luma, atol=0.51)
+    tifffile.imwrite(path, np.moveaxis(rgb, 1, -1), photometric="rgb")
+    np.testing.assert_allclose(read_video(path).frames, luma, atol=0.51)
+    tifffile.imwrite(path, ~DEEP, photometric="miniswhite")
+    np.testing.assert_array_equal(read_video(path).frames, DEEP)
+
+
+def test_imagej_gives_the_times(tmp_path):
+    metadata = {"axes": "TYX", "finterval": 20, "tunit": "ms"}
+    tifffile.imwrite(tmp_path / "a.tif", DEEP, imagej=True, metadata=metadata)
+    np.testing.assert_allclose(read_video(tmp_path / "a.tif").times, np.arange(6) * 0.02)
+
+
+def test_channels_are_not_taken_for_frames(tmp_path):
+    channels = DEEP.reshape(3, 2, 20, 30)
+    tifffile.imwrite(tmp_path / "a.tif", channels, imagej=True, metadata={"axes": "TCYX"})
+    with pytest.raises(VideoError, match="axes TCYX"):
+        read_video(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"compression": "zlib"}])
+def test_a_truncated_stack_is_refused(tmp_path, options, share):
+    tifffile.imwrite(path := tmp_path / "a.tif", DEEP, **options)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    with pytest.raises(VideoError, match="truncated"):
+        read_video(path)
+
+
+def test_a_bad_folder_names_the_cause(tmp_path):
+    with pytest.raises(VideoError, match="holds no images"):
+        read_video(tmp_path)
+    Image.new("L", (8, 6)).save(tmp_path / "1.png")
+    Image.new("L", (6, 8)).save(tmp_path / "2.png")
+    with pytest.raises(VideoError, match=r"2\.png is 6 x 8 uint8, but the first frame is 8 x 6"):
+        read_video(tmp_path)
+    (tmp_path / "2.png").write_text("not an image")
+    with pytest.raises(VideoError, match=r"2\.png is not an image"):
+        read_video(tmp_path)
+
+
+def test_a_folder_of_stacks_is_not_one_clip(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", DEEP)
+    with pytest.raises(VideoError, match="holds 6 frames"):
+        read_video(tmp_path)
+
+
+def test_a_missing_value_is_reported(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.where(np.arange(6)[:, None, None] == 4, np.nan, DEEP))
+    with pytest.raises(VideoError, match=r"page 4 of .*a\.tif holds NaN"):
+        read_video(tmp_path / "a.tif")
