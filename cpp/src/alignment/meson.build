@@ -1,0 +1,3 @@
+core_sources += files('soft_warp.cpp')
+kernel_sources += files('soft_step.cpp')
+binding_sources += files('../../bindings/alignment.cpp')

@@ -1,0 +1,71 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from alignment_reference import all_paths
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from pynmf._core.alignment import soft_warp
+
+
+def problem(n, m, scale=1.0):
+    rng = np.random.default_rng([n, m])
+    return [scale * rng.random(shape, np.float32) for shape in ((n, m), n, m)]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (5, 1), (4, 5), (3, 17), (18, 2)])
+@pytest.mark.parametrize("scale", [0, 1, -1, 30])
+def test_equals_the_sum_over_every_path(isa, shape, scale):
+    costs, by_row, by_column = problem(*shape, scale)
+    visits, total = np.zeros(shape), 0.0
+    for path in all_paths(*shape):
+        cost = 2.0 * float(costs[0, 0])
+        for (i0, j0), (i, j) in pairwise(path):
+            extra = by_column[j] if i == i0 else by_row[i] if j == j0 else costs[i, j]
+            cost += float(costs[i, j]) + float(extra)
+        visits[tuple(np.transpose(path))] += np.exp(-cost)
+        total += np.exp(-cost)
+    assert soft_warp(costs, by_row, by_column) == pytest.approx(-np.log(total), rel=1e-5, abs=1e-4)
+    np.testing.assert_allclose(costs, visits / total, atol=1e-4)
+
+
+def test_is_symmetric_and_works_on_any_strides(isa):
+    costs, by_row, by_column = problem(67, 130)
+    turned = costs.copy().T
+    assert soft_warp(turned, by_column, by_row) == pytest.approx(
+        soft_warp(costs, by_row, by_column)
+    )
+    np.testing.assert_allclose(turned.T, costs, atol=1e-4)
+
+
+def test_a_long_dear_path_does_not_underflow():
+    cells = np.full((1500, 1500), 100, np.float32)
+    cells[0], cells[:, -1] = 50, 50
+    assert soft_warp(cells, *np.zeros((2, 1500), np.float32)) == pytest.approx(50 * 3000, rel=1e-4)
+    assert min(cells[0, :-1].min(), cells[1:, -1].min()) > 0.999
+
+
+@given(arrays(np.float32, st.tuples(st.integers(0, 20), st.integers(0, 20))), st.floats(width=32))
+def test_any_input_gives_probabilities_or_an_error(cells, penalty):
+    penalties = [np.full(side, penalty, np.float32) for side in cells.shape]
+    if not (cells.size and abs(cells).max() <= 1e20 and abs(penalty) <= np.float32(1e20)):
+        with pytest.raises(ValueError, match=r"finite|empty"):
+            soft_warp(cells, *penalties)
+        return
+    assert np.isfinite(soft_warp(cells, *penalties))
+    assert cells.min() >= 0
+    assert cells.max() < 1.001
+    assert min(cells.sum(axis=0).min(), cells.sum(axis=1).min()) > 0.999
+
+
+def test_wrong_arguments_are_refused():
+    costs, by_row, by_column = problem(3, 4)
+    with pytest.raises(ValueError, match="one penalty for each"):
+        soft_warp(costs, by_column, by_row)
+    with pytest.raises(TypeError, match="float32"):
+        soft_warp(costs.astype(float), by_row, by_column)
+    costs.flags.writeable = False
+    with pytest.raises(ValueError, match="writeable"):
+        soft_warp(costs, by_row, by_column)
