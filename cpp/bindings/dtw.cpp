@@ -1,34 +1,127 @@
 // pynmf._core.dtw
+//
+// Warping a short pair takes less time than a few lines of Python. So the options are read here,
+// and arrays go back to Python for conversion only if they need it.
 #include "pynmf/dtw.hpp"
 
 #include <cstring>
+#include <initializer_list>
 
 #include "common.hpp"
 
 namespace pynmf::bindings {
 namespace {
 
-// Calls call(T()) for the precision of an array.
-template <class Call>
-auto in_precision_of(const py::array& array, Call call) {
-  return array.itemsize() == sizeof(float) ? call(float()) : call(double());
+[[noreturn]] void refuse(const char* name, const std::string& wanted, py::handle value) {
+  PyErr_Clear();
+  throw py::value_error(name + (" must be " + wanted) + "; got " + std::string(py::repr(value)));
 }
 
-// Calls call(execution). Handing over the GIL takes longer than a tiny job does.
-template <class Call>
-auto run(double operations, int threads, Call call) {
-  if (operations < 4096) return call(Execution{1});
-  const Execution execution = interruptible(threads);
-  py::gil_scoped_release release;
-  return call(execution);
+Index read_count(const char* name, py::handle value, const char* wanted) {
+  const Index count = PyBool_Check(value.ptr()) ? -1 : PyNumber_AsSsize_t(value.ptr(), nullptr);
+  if (count < 0) refuse(name, wanted, value);
+  return count;
 }
 
+double read_number(const char* name, py::handle value, int least) {
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (!(number >= least)) refuse(name, "a number, at least " + std::to_string(least), value);
+  return number;
+}
+
+// The place of a string among the choices.
+int read_choice(const char* name, py::handle value, std::initializer_list<const char*> choices) {
+  for (const auto& choice : choices)
+    if (PyUnicode_Check(value.ptr()) && PyUnicode_CompareWithASCIIString(value.ptr(), choice) == 0)
+      return int(&choice - choices.begin());
+  std::string wanted;
+  for (const char* choice : choices)
+    wanted += (wanted.empty() ? "one of '" : "', '") + std::string(choice);
+  refuse(name, wanted + "'", value);
+}
+
+// The options come as the tuple (radius, max_slope, metric, steps, penalty, open_begin, open_end).
+struct Settings {
+  explicit Settings(const py::tuple& tuple, py::handle thread_count,
+                    py::handle path_memory = Py_None) {
+    if (tuple.size() != 7) throw py::value_error("options must have 7 items");
+    const auto item = [&](int i) { return py::handle(PyTuple_GET_ITEM(tuple.ptr(), i)); };
+    const auto flag = [&](int i) {
+      return item(i).ptr() != Py_False && item(i).cast<bool>();
+    };
+    if (!item(0).is_none())
+      options.radius =
+          read_count("radius", item(0), "a whole number of frames, at least 0, or None");
+    if (!item(1).is_none()) options.max_slope = read_number("max_slope", item(1), 1);
+    options.metric =
+        DtwMetric(read_choice("metric", item(2), {"squared", "absolute", "euclidean", "cosine"}));
+    options.steps =
+        DtwSteps(read_choice("steps", item(3), {"symmetric1", "symmetric2", "asymmetric"}));
+    options.penalty = read_number("penalty", item(4), 0);
+    options.open_begin = flag(5);
+    options.open_end = flag(6);
+    if (!path_memory.is_none())
+      options.path_memory =
+          read_count("path_memory", path_memory, "a whole number of bytes, at least 0");
+    threads = int(std::min<Index>(read_count("threads", thread_count, "at least 0"), 1024));
+  }
+
+  // Calls call(options, execution). A job of a few microseconds keeps the GIL, which is quicker.
+  template <class Call>
+  auto run(Index rows, Index cols, Index dims, Call call) const {
+    const double band = 2.0 * double(options.radius) + double(std::abs(rows - cols)) + 16;
+    const double width = options.radius < 0 ? double(cols) : std::min(double(cols), band);
+    if (double(rows) * width * double(dims) < 32768) return call(options, Execution{1});
+    return run(call);
+  }
+
+  template <class Call>
+  auto run(Call call) const {
+    const Execution execution = interruptible(threads);
+    py::gil_scoped_release release;
+    return call(options, execution);
+  }
+
+  DtwOptions options;
+  int threads;
+};
+
+// Calls call(T()) for T float or double.
 template <class Call>
-auto on_pair(const py::array& a, const py::array& b, int threads, Call call) {
-  return in_precision_of(a, [&]<class T>(T) {
-    const auto x = view<T>(a, "a"), y = view<T>(b, "b");
-    return run(double(x.rows) * y.rows * x.cols, threads,
-               [&](const Execution& execution) { return call(x, y, execution); });
+auto in_precision(bool single, Call call) {
+  return single ? call(float()) : call(double());
+}
+
+// The item size of a plain array that the core can read as it is; otherwise 0.
+int ready_size(py::handle object) {
+  using Api = py::detail::npy_api;
+  if (Py_TYPE(object.ptr()) != Api::get().PyArray_Type_) return 0;
+  const auto* array = py::detail::array_proxy(object.ptr());
+  const auto* dtype = py::detail::array_descriptor_proxy(array->descr);
+  if (array->nd < 1 || array->nd > 2 || !(array->flags & Api::NPY_ARRAY_ALIGNED_) ||
+      dtype->byteorder == '>')
+    return 0;
+  return dtype->type == 'd' ? 8 : dtype->type == 'f' ? 4 : 0;
+}
+
+template <class T>
+View<const T> ready_view(py::handle object) {
+  const auto* array = py::detail::array_proxy(object.ptr());
+  const Index size = sizeof(T), last = array->nd - 1;
+  return {reinterpret_cast<const T*>(array->data), array->dimensions[0], last ? array->dimensions[1] : 1,
+          array->strides[0] / size, last ? array->strides[1] / size : 1};
+}
+
+// Calls call(a, b, options, execution). convert(a, b) must return two arrays of one precision.
+template <class Call>
+auto on_pair(py::handle a, py::handle b, py::handle convert, const Settings& settings, Call call) {
+std::pair<py::object, py::object> converted;
+if (!ready_size(a) || ready_size(a) != ready_size(b)) std::tie(a, b) = converted = convert(a, b).cast<decltype(converted)>();
+  if (!ready_size(a) || ready_size(a) != ready_size(b)) throw py::type_error("convert must return two float arrays of one precision");
+  return in_precision(ready_size(a) == sizeof(float), [&]<class T>(T) {
+    const auto x = ready_view<T>(a), y = ready_view<T>(b);
+    return settings.run(x.rows, y.rows, x.cols,
+                        [&](const auto&... rest) { return call(x, y, rest...); });
   });
 }
 
@@ -49,13 +142,13 @@ class SeriesViews {
       return;
     }
     const py::array& stack = arrays_.emplace_back(source);
-    if (stack.ndim() != 3) throw py::value_error(name + " must have three dimensions");
-    if (stack.shape(0) == 0) return;
-    if (stack.strides(0) % Index(sizeof(T)))
+    const Index count = stack.ndim() == 3 ? stack.shape(0) : -1, size = sizeof(T);
+    if (count < 0) throw py::value_error(name + " must have three dimensions");
+    if (count == 0) return;
+    if (count > 1 && stack.strides(0) % size)
       throw py::value_error(name + " is not aligned in memory; pass a copy");
-    views_.assign(stack.shape(0), view<T>(py::array(stack[py::int_(0)]), name));
-    for (Index i = 0; i < stack.shape(0); ++i)
-      views_[i].data += i * stack.strides(0) / Index(sizeof(T));
+    views_.assign(count, view<T>(arrays_.emplace_back(source[py::int_(0)]), name));
+    for (Index i = 0; i < count; ++i) views_[i].data += i * arrays_[0].strides(0) / size;
   }
   SeriesList<T> list() const { return views_; }
 
@@ -64,68 +157,50 @@ class SeriesViews {
   std::vector<View<const T>> views_;
 };
 
-// Calls call(a, b, execution) on two collections, which are one span if they are one object.
+// Calls call(a, b, options, execution). The collections are one span if they are one object.
 template <class Call>
-void on_lists(const py::object& a, const py::object& b, bool single, int threads, Call call) {
-  const auto in_precision = [&]<class T>(T) {
-    const SeriesViews<T> x(a, "A"), y(a.is(b) ? py::object(py::list()) : b, "B");
-    const Execution execution = interruptible(threads);
-    py::gil_scoped_release release;
-    call(x.list(), (a.is(b) ? x : y).list(), execution);
-  };
-  single ? in_precision(float()) : in_precision(double());
+void on_lists(const py::object& a, const py::object& b, bool single, const Settings& settings,
+              Call call) {
+  in_precision(single, [&]<class T>(T) {
+    const bool same = a.is(b);
+    const SeriesViews<T> x(a, "A"), y(same ? py::object(py::list()) : b, "B");
+    settings.run([&](const auto&... rest) { call(x.list(), (same ? x : y).list(), rest...); });
+  });
 }
 
 void bind(py::module_& module) {
-  py::enum_<DtwMetric>(module, "Metric")
-      .value("squared", DtwMetric::squared)
-      .value("absolute", DtwMetric::absolute)
-      .value("euclidean", DtwMetric::euclidean)
-      .value("cosine", DtwMetric::cosine);
-  py::enum_<DtwSteps>(module, "Steps")
-      .value("symmetric1", DtwSteps::symmetric1)
-      .value("symmetric2", DtwSteps::symmetric2)
-      .value("asymmetric", DtwSteps::asymmetric);
-  const DtwOptions defaults;
-  py::class_<DtwOptions>(module, "Options")
-      .def(py::init<Index, double, DtwMetric, DtwSteps, double, bool, bool, Index>(),
-           "radius"_a = defaults.radius, "max_slope"_a = defaults.max_slope,
-           "metric"_a = defaults.metric, "steps"_a = defaults.steps, "penalty"_a = defaults.penalty,
-           "open_begin"_a = defaults.open_begin, "open_end"_a = defaults.open_end,
-           "path_memory"_a = defaults.path_memory);
-
-  module.def("path",
-             [](const py::array& a, const py::array& b, const DtwOptions& options, int threads) {
-               return to_python(on_pair(a, b, threads, [&](auto x, auto y, const Execution& on) {
-                 return dtw(x, y, options, on);
-               }));
-             });
-  module.def("distance",
-             [](const py::array& a, const py::array& b, const DtwOptions& options, int threads) {
-               return on_pair(a, b, threads, [&](auto x, auto y, const Execution& on) {
-                 return dtw_distance(x, y, options, on);
-               });
-             });
-  module.def("from_costs", [](const py::array& costs, const DtwOptions& options, int threads) {
-    return to_python(in_precision_of(costs, [&]<class T>(T) {
+  module.def("path", [](py::handle a, py::handle b, py::handle convert, const py::tuple& options,
+                        py::handle threads, py::handle memory) {
+    const Settings settings(options, threads, memory);
+    return to_python(
+        on_pair(a, b, convert, settings, [](const auto&... all) { return dtw(all...); }));
+  });
+  module.def("distance", [](py::handle a, py::handle b, py::handle convert,
+                            const py::tuple& options, py::handle threads) {
+    return on_pair(a, b, convert, Settings(options, threads),
+                   [](const auto&... all) { return dtw_distance(all...); });
+  });
+  module.def("from_costs", [](const py::array& costs, const py::tuple& options, py::handle threads,
+                              py::handle memory) {
+    const Settings settings(options, threads, memory);
+    return to_python(in_precision(holds<float>(costs), [&]<class T>(T) {
       const auto matrix = view<T>(costs, "costs");
-      return run(double(matrix.rows) * matrix.cols, threads,
-                 [&](const Execution& on) { return dtw_from_costs(matrix, options, on); });
+      return settings.run(matrix.rows, matrix.cols, 1,
+                          [&](const auto&... rest) { return dtw_from_costs(matrix, rest...); });
     }));
   });
   module.def("matrix", [](const py::object& a, const py::object& b, bool single,
-                          py::array distances, const DtwOptions& options, int threads) {
+                          py::array distances, const py::tuple& options, py::handle threads) {
     const View<double> out = mutable_view<double>(distances, "distances");
-    on_lists(a, b, single, threads,
-             [&](auto x, auto y, const Execution& on) { dtw_matrix(x, y, out, options, on); });
+    on_lists(a, b, single, Settings(options, threads),
+             [&](auto x, auto y, const auto&... rest) { dtw_matrix(x, y, out, rest...); });
   });
   module.def("nearest", [](const py::object& a, const py::object& b, bool single, py::array indices,
-                           py::array distances, const DtwOptions& options, int threads) {
+                           py::array distances, const py::tuple& options, py::handle threads) {
     const View<Index> which = mutable_view<Index>(indices, "indices");
     const View<double> out = mutable_view<double>(distances, "distances");
-    on_lists(a, b, single, threads, [&](auto x, auto y, const Execution& on) {
-      dtw_nearest(x, y, which, out, options, on);
-    });
+    on_lists(a, b, single, Settings(options, threads),
+             [&](auto x, auto y, const auto&... rest) { dtw_nearest(x, y, which, out, rest...); });
   });
 }
 

@@ -1,36 +1,31 @@
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 _Floats = NDArray[np.floating[Any]]
+_Convert = Callable[[ArrayLike, ArrayLike], tuple[_Floats, _Floats]]
 _Series = _Floats | list[_Floats]
 _Result = tuple[NDArray[np.intp], float, float]
+# radius, max_slope, metric, steps, penalty, open_begin, open_end
+_Options = tuple[int | None, float | None, str, str, float, bool, bool]
 
-class Metric:
-    __members__: ClassVar[dict[str, Metric]]
-
-class Steps:
-    __members__: ClassVar[dict[str, Steps]]
-
-class Options:
-    def __init__(
-        self,
-        radius: int = ...,
-        max_slope: float = ...,
-        metric: Metric = ...,
-        steps: Steps = ...,
-        penalty: float = ...,
-        open_begin: bool = ...,
-        open_end: bool = ...,
-        path_memory: int = ...,
-    ) -> None: ...
-
-def path(a: _Floats, b: _Floats, options: Options, threads: int, /) -> _Result: ...
-def distance(a: _Floats, b: _Floats, options: Options, threads: int, /) -> float: ...
-def from_costs(costs: _Floats, options: Options, threads: int, /) -> _Result: ...
+def path(
+    a: ArrayLike,
+    b: ArrayLike,
+    convert: _Convert,
+    options: _Options,
+    threads: int,
+    path_memory: int,
+    /,
+) -> _Result: ...
+def distance(
+    a: ArrayLike, b: ArrayLike, convert: _Convert, options: _Options, threads: int, /
+) -> float: ...
+def from_costs(costs: _Floats, options: _Options, threads: int, path_memory: int, /) -> _Result: ...
 def matrix(
-    a: _Series, b: _Series, single: bool, distances: _Floats, options: Options, threads: int, /
+    a: _Series, b: _Series, single: bool, distances: _Floats, options: _Options, threads: int, /
 ) -> None: ...
 def nearest(
     a: _Series,
@@ -38,7 +33,7 @@ def nearest(
     single: bool,
     indices: NDArray[np.intp],
     distances: _Floats,
-    options: Options,
+    options: _Options,
     threads: int,
     /,
 ) -> None: ...

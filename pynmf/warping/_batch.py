@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,9 @@ from pynmf.warping._input import (
     Floats,
     Metric,
     Steps,
-    as_count,
     as_floats,
     as_series,
-    settings,
+    threads,
 )
 
 Collection = ArrayLike | Iterable[ArrayLike]
@@ -109,13 +109,11 @@ def dtw_matrix(
            [0., 0., 3.],
            [3., 3., 0.]])
     """
-    options, threads = settings(
-        radius, max_slope, metric, steps, penalty, open_begin, open_end, n_threads
-    )
+    options = radius, max_slope, metric, steps, penalty, open_begin, open_end
     a = _as_collection(A, "A")
     b = a if B is None or B is A else _as_collection(B, "B")
     distances = np.empty((len(a), len(b)))
-    core.matrix(*_in_one_precision(a, b), distances, options, threads)
+    core.matrix(*_in_one_precision(a, b), distances, options, threads(n_threads))
     return distances
 
 
@@ -157,12 +155,10 @@ def dtw_nearest(
     >>> found.indices.tolist(), found.distances.tolist()
     ([[1, 0]], [[1.0, 3.0]])
     """
-    options, threads = settings(
-        radius, max_slope, metric, steps, penalty, open_begin, open_end, n_threads
-    )
+    options = radius, max_slope, metric, steps, penalty, open_begin, open_end
     a, b = _as_collection(queries, "queries"), _as_collection(candidates, "candidates")
-    if not 1 <= as_count("k", k, "neighbours") <= len(b):
-        raise ValueError(f"k must be from 1 to the number of candidates, {len(b)}; got {k}")
+    if not isinstance(k, Integral) or not 1 <= k <= len(b):
+        raise ValueError(f"k must be from 1 to the number of candidates, {len(b)}; got {k!r}")
     found = Neighbors(np.empty((len(a), k), np.intp), np.empty((len(a), k)))
-    core.nearest(*_in_one_precision(a, b), *found, options, threads)
+    core.nearest(*_in_one_precision(a, b), *found, options, threads(n_threads))
     return found

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import dtw as core
-from pynmf.warping._input import PATH_MEMORY, Metric, Steps, as_floats, as_pair, settings
+from pynmf.warping._input import Metric, Steps, as_floats, as_pair, threads
 
 
 class DTWResult(NamedTuple):
@@ -38,7 +38,7 @@ def dtw(
     penalty: float = 0.0,
     open_begin: bool = False,
     open_end: bool = False,
-    path_memory: int = PATH_MEMORY,
+    path_memory: int = 2**26,
     n_threads: int | None = None,
 ) -> DTWResult:
     """Find the cheapest way to match the frames of two series, in order.
@@ -81,11 +81,8 @@ def dtw(
     >>> result.path.tolist()
     [[0, 0], [1, 0], [2, 0], [3, 1], [4, 2], [5, 3]]
     """
-    options, threads = settings(
-        radius, max_slope, metric, steps, penalty, open_begin, open_end, n_threads, path_memory
-    )
-    a, b = as_pair(a, b)
-    return DTWResult(*core.path(a, b, options, threads))
+    options = radius, max_slope, metric, steps, penalty, open_begin, open_end
+    return DTWResult._make(core.path(a, b, as_pair, options, threads(n_threads), path_memory))
 
 
 def dtw_distance(
@@ -119,11 +116,8 @@ def dtw_distance(
     >>> dtw_distance([0, 0, 0, 9], [0, 9, 9, 9], radius=1)
     9.0
     """
-    options, threads = settings(
-        radius, max_slope, metric, steps, penalty, open_begin, open_end, n_threads
-    )
-    a, b = as_pair(a, b)
-    return core.distance(a, b, options, threads)
+    options = radius, max_slope, metric, steps, penalty, open_begin, open_end
+    return core.distance(a, b, as_pair, options, threads(n_threads))
 
 
 def dtw_from_costs(
@@ -135,7 +129,7 @@ def dtw_from_costs(
     penalty: float = 0.0,
     open_begin: bool = False,
     open_end: bool = False,
-    path_memory: int = PATH_MEMORY,
+    path_memory: int = 2**26,
     n_threads: int | None = None,
 ) -> DTWResult:
     """Find the cheapest path through a matrix of local costs.
@@ -159,10 +153,8 @@ def dtw_from_costs(
     >>> result.path.tolist(), result.cost
     ([[0, 0], [0, 1], [1, 2]], 1.5)
     """
-    options, threads = settings(
-        radius, max_slope, "squared", steps, penalty, open_begin, open_end, n_threads, path_memory
-    )
+    options = radius, max_slope, "squared", steps, penalty, open_begin, open_end
     matrix = as_floats(costs, "costs")
     if matrix.ndim != 2:
         raise ValueError(f"costs must be a matrix; got shape {matrix.shape}")
-    return DTWResult(*core.from_costs(matrix, options, threads))
+    return DTWResult._make(core.from_costs(matrix, options, threads(n_threads), path_memory))

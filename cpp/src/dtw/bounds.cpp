@@ -1,6 +1,6 @@
 #include "dtw/bounds.hpp"
 
-#include "dtw/layout.hpp"
+#include "dtw/vectors.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
 namespace {
@@ -21,7 +21,7 @@ T total(const T* b, Index size, Envelope<T> box, DtwMetric metric) {
   Index i = 0;
   for (; i + 2 * L <= size; i += 2 * L) even += at(i), odd += at(i + L);
   if (i + L <= size) even += at(i), i += L;
-  T sum = fold<T, L>(even + odd, [](auto x, auto y) { return x + y; });
+  T sum = sum_lanes<T>(even + odd);
   for (; i < size; ++i) sum += excess(b[i], box.lower[i], box.upper[i], metric);
   // The root of a sum is at most the sum of the roots.
   return metric == DtwMetric::euclidean ? root(sum) : sum;

@@ -68,11 +68,11 @@ void Lanes<T>::plan(Index rows) {
 
   const Window& widest = windows_[window_of[longest]];
   const auto& all = kernels<StripKernels<T>>();
-  effort_ = effort(kernel_, widest, dims);
+  effort_ = Effort(kernel_, widest, dims).in_place;
   if (widest.width() * dims * L * sizeof(T) > 1 << 19) effort_ *= 1.5;  // b leaves the cache.
   effort_alone_ = 0;
   for (Index lane = 0; lane < members; ++lane)
-    effort_alone_ += effort(all.tall, windows_[window_of[lane]], dims) +
+    effort_alone_ += Effort(all.tall, windows_[window_of[lane]], dims).for_one_pair() +
                      double(2 * (rows + cols(lane)) * dims + 1000);
   if (std::max(rows, problem_.b_length) * dims > most_values) {
     effort_ = infinity<double>;
@@ -141,7 +141,7 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
     if ((unpolled_ += double(times.end - begin) * a.cols) > 1e5) execution.poll(), unpolled_ = 0;
     if (row + R >= rows_) {
       strip.tap = tap_.reserve(duration * L);
-      strip.tap_register = int(rows_ - 1 - row);
+      strip.tap_bit = 1 << (rows_ - 1 - row);
       strip.free_end = options_.open_end ? 0 : std::min(strip.free_end, rows_ + shortest_ - 2);
       kernel_.advance(problem_, strip);
       read_costs(strip, costs);

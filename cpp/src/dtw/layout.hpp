@@ -1,64 +1,55 @@
-// Where frames lie in the kernel's lanes and in memory. For kernel sources only.
+// Where frames lie in the strip kernel's lanes and in memory. For kernel sources only.
 //
 // Register r of a strip meets column s = time - row - r of b, less the offset of each lane's row.
 // b is packed so that those columns are one vector.
 #pragma once
 
-#include <utility>
-
-#include "dtw/strip.hpp"
-#include "runtime/simd.hpp"
+#include "dtw/vectors.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
 
-using namespace warping;
-
-PYNMF_INLINE float root(float value) { return __builtin_sqrtf(value); }
-PYNMF_INLINE double root(double value) { return __builtin_sqrt(value); }
-
-// Combines the N lanes of a vector, by halves.
-template <class T, int N, class Combine>
-PYNMF_INLINE T fold(Vec<T, N> value, Combine combine) {
-  if constexpr (N == 2) {
-    return combine(T(value[0]), T(value[1]));
-  } else {
-    Vec<T, N / 2> halves[2];
-    __builtin_memcpy(halves, &value, sizeof value);
-    return fold<T, N / 2>(combine(halves[0], halves[1]), combine);
-  }
-}
-
-// Copies value (i, k) of a series to to[place(i) + k * stride]. Returns whether all are finite.
+// Copies value (i, k) of a series to to[place(i) + k * stride].
 template <class T, class Place>
-PYNMF_INLINE bool scatter(View<const T> series, T* to, Index stride, Place place) {
-  MoveWord<T> largest = 0;
-  const auto copy = [&](Index i, Index k) {
-    const T value = series(i, k);
-    to[place(std::size_t(i)) + k * stride] = value;
-    largest = max<MoveWord<T>>(largest, __builtin_bit_cast(MoveWord<T>, value) << 1);
-  };
-  constexpr Index block = 64 / sizeof(T);  // A cache line of each frame at a time.
-  if (series.cols == 1) {
-    for (Index i = 0; i < series.rows; ++i) copy(i, 0);
-  } else {
-    for (Index top = 0; top < series.rows; top += 128)
-      for (Index from = 0; from < series.cols; from += block)
-        for (Index i = top; i < min(top + 128, series.rows); ++i)
-          for (Index k = from; k < min(from + block, series.cols); ++k) copy(i, k);
-  }
-  return largest < __builtin_bit_cast(MoveWord<T>, T(__builtin_inf())) << 1;
+PYNMF_INLINE void scatter(View<const T> series, T* to, Index stride, Place place) {
+  constexpr Index rows_at_once = 128;  // They stay in the cache from one dimension to the next.
+  for (Index top = 0; top < series.rows; top += rows_at_once)
+    for (Index k = 0; k < series.cols; ++k) {
+      const Index bottom = min(top + rows_at_once, series.rows);
+#pragma GCC unroll 4
+      for (Index i = top; i < bottom; ++i) to[place(std::size_t(i)) + k * stride] = series(i, k);
+    }
 }
 
 template <class Layout, class T>
-bool pack_a(View<const T> a, T* packed) {
+void pack_a(View<const T> a, T* packed) {
   constexpr std::size_t height = Layout::height;
   const Index strip = height * a.cols;
   if (a.rows % height) {
     T* last = packed + a.rows / height * strip;
     for (Index k = 0; k < a.cols; ++k) __builtin_memset(last + k * height, 0, height * sizeof(T));
   }
-  return scatter(a, packed, height,
-                 [=](std::size_t i) { return i / height * strip + Layout::slot(i % height); });
+  scatter(a, packed, height,
+          [=](std::size_t i) { return i / height * strip + Layout::slot(i % height); });
+}
+
+// Large frames of b, as [dim][j].
+template <class T>
+void pack_transposed(View<const T> b, T* packed) {
+  constexpr int L = lanes<T>;
+  const Index stride = transposed_stride(b.rows, L);
+  for (Index k = 1; k <= b.cols; ++k)
+    for (Index j = b.rows / L * L; j < stride; j += L)
+      store(packed + (k - 1) * stride + j, Vec<T>{});
+  if (b.col_stride != 1 || b.rows < L || b.cols < L)
+    return scatter(b, packed, stride, [](std::size_t j) { return j; });
+  constexpr Index rows_at_once = 4 * L;
+  for (Index top = 0; top < b.rows; top += rows_at_once)
+    for (Index dim = 0; dim < b.cols; dim += L)
+      for (Index row = top; row < min(top + rows_at_once, b.rows); row += L) {
+        const Index j = min(row, b.rows - L), k = min(dim, b.cols - L);  // The last ones overlap.
+        transpose_block<T>([&](int i) { return &b(j + i, k); },
+                           [&](int i) { return packed + (k + i) * stride + j; });
+      }
 }
 
 // The lanes hold rows of one pair. a is [strip][dim][register][lane], b is [dim][j % R][j / R].
@@ -72,11 +63,11 @@ struct RowLanes {
   static constexpr std::size_t slot(std::size_t row) { return row % R * L + L - 1 - row / R; }
   static constexpr Index phase_size(Index length) { return (length + R - 1) / R; }
 
-  static bool pack_b(View<const T> b, int, T* packed) {
+  static void pack_b(View<const T> b, int, T* packed) {
     const Index phase = phase_size(b.rows);
     for (Index k = 0; k < b.cols; ++k)
       for (int r = 0; r < R; ++r) packed[(k * R + r + 1) * phase - 1] = 0;
-    return scatter(b, packed, R * phase, [=](std::size_t j) { return j % R * phase + j / R; });
+    scatter(b, packed, R * phase, [=](std::size_t j) { return j % R * phase + j / R; });
   }
 
   PYNMF_INLINE static Vec<T> rows(const T* a, int r) { return load(a + r * L); }
@@ -90,13 +81,7 @@ struct RowLanes {
   PYNMF_INLINE static Vec<T> exchange(Vec<T> last, T* edge, Index step) {
     const Vec<T> above = splat(edge[step]);
     edge[step] = last[0];
-    return shift(last, above, std::make_index_sequence<L>());
-  }
-
- private:
-  template <std::size_t... lane>
-  PYNMF_INLINE static Vec<T> shift(Vec<T> low, Vec<T> high, std::index_sequence<lane...>) {
-    return __builtin_shufflevector(low, high, (lane + 1)...);
+    return window_of<1>(last, above);
   }
 };
 
@@ -110,8 +95,8 @@ struct PairLanes {
   static constexpr int offset(int) { return 0; }
   static constexpr std::size_t slot(std::size_t row) { return row; }
 
-  static bool pack_b(View<const T> b, int lane, T* packed) {
-    return scatter(b, packed + lane, L, [=](std::size_t j) { return j * b.cols * L; });
+  static void pack_b(View<const T> b, int lane, T* packed) {
+    scatter(b, packed + lane, L, [=](std::size_t j) { return j * b.cols * L; });
   }
 
   PYNMF_INLINE static Vec<T> rows(const T* a, int r) { return splat(a[r]); }

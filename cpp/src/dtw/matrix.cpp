@@ -30,30 +30,32 @@ void fill(const Collection<T>& a, const Collection<T>& b, bool mirrored, View<do
   std::deque<Lanes<T>> workers;
   for (int thread = 0; thread < threads; ++thread) workers.emplace_back(a.dims(), options);
   std::vector<Index> assigned(threads, -1);
-  for_long_tasks(
-      execution, groups * chunks, threads, [&](Index task, int thread, const Execution& own) {
-        // The longest series come first, so that threads finish together.
-        const Index first = (groups - 1 - task / chunks) * L, count = std::min(L, b.size() - first);
-        const Index begin = task % chunks * chunk;
-        const Index end = std::min(begin + chunk, mirrored ? first + count : a.size());
-        if (begin >= end) return;
-        if (std::exchange(assigned[thread], first) != first) {
-          View<const T> members[max_lanes];
-          for (Index lane = 0; lane < count; ++lane) members[lane] = b[b_order[first + lane]];
-          workers[thread].assign({members, std::size_t(count)});
-        }
-        for (Index rank = begin; rank < end; ++rank) {
-          const Index p = a_order[rank];
-          const Index skipped = mirrored ? std::max<Index>(rank - first, 0) : 0;
-          double found[max_lanes];
-          workers[thread].warp(a[p], found, own);
-          for (Index lane = skipped; lane < count; ++lane) {
-            const Index q = b_order[first + lane];
-            distances(p, q) = found[lane];
-            if (mirrored) distances(q, p) = found[lane];
-          }
-        }
-      });
+  for_long_tasks(execution, groups * chunks, threads,
+                 [&](Index task, int thread, const Execution& own) {
+                   // The longest series come first, so that threads finish together.
+                   const Index last = b.size() - task / chunks * L, count = std::min(L, last),
+                               first = last - count;
+                   const Index begin = task % chunks * chunk;
+                   const Index end = std::min(begin + chunk, mirrored ? last : a.size());
+                   if (begin >= end) return;
+                   if (std::exchange(assigned[thread], first) != first) {
+                     View<const T> members[max_lanes];
+                     for (Index lane = 0; lane < count; ++lane)
+                       members[lane] = b[b_order[first + lane]];
+                     workers[thread].assign({members, std::size_t(count)});
+                   }
+                   for (Index rank = begin; rank < end; ++rank) {
+                     const Index p = a_order[rank];
+                     const Index skipped = mirrored ? std::max<Index>(rank - first, 0) : 0;
+                     double found[max_lanes];
+                     workers[thread].warp(a[p], found, own);
+                     for (Index lane = skipped; lane < count; ++lane) {
+                       const Index q = b_order[first + lane];
+                       distances(p, q) = found[lane];
+                       if (mirrored) distances(q, p) = found[lane];
+                     }
+                   }
+                 });
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 core_sources += files(
   'batch.cpp',
+  'diagonals.cpp',
   'lanes.cpp',
   'matrix.cpp',
   'nearest.cpp',
@@ -8,5 +9,5 @@ core_sources += files(
   'sweep.cpp',
   'window.cpp',
 )
-kernel_sources += files('bounds.cpp', 'strip.cpp')
+kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'strip.cpp')
 binding_sources += files('../../bindings/dtw.cpp')

@@ -14,7 +14,8 @@ DtwResult warp_series(View<const T> a, View<const T> b, const DtwOptions& option
   check_shape(a.rows, a.cols, {"a"});
   check_shape(b.rows, b.cols, {"b"});
   check_same_dims(a.cols, {"a"}, b.cols, {"b"});
-  if (options.metric == DtwMetric::cosine) check_finite(a, {"a"}), check_finite(b, {"b"});
+  check_finite(a, {"a"});
+  check_finite(b, {"b"});
   const Frames<T> x(a, options.metric), y(b, options.metric);
   return solve_pair(x.view, y.view, options, with_path, execution);
 }

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "dtw/diagonals.hpp"
 #include "dtw/sweep.hpp"
 #include "pynmf/matrix.hpp"
 
@@ -32,6 +33,13 @@ bool has_tiny_values(View<const T> series) {
 }
 
 template <class T>
+DtwResult solve_once(View<const T> a, View<const T> b, const DtwOptions& options, bool with_path,
+                     const Execution& execution) {
+  if (fits_diagonals(a, b, options)) return solve_diagonals(a, b, options, with_path);
+  return Sweep<T>(a, b, options, execution).solve(with_path);
+}
+
+template <class T>
 DtwResult rescaled(double estimate, View<const T> a, View<const T> b, DtwOptions options,
                    bool with_path, const Execution& execution) {
   int exponent = 0;  // Squares of float32 values all fit in float64 as they are.
@@ -49,7 +57,7 @@ DtwResult rescaled(double estimate, View<const T> a, View<const T> b, DtwOptions
       options.metric == DtwMetric::squared || options.metric == DtwMetric::cosine ? 2 : 1;
   options.penalty = std::ldexp(options.penalty, power * exponent);
   const Matrix x = scaled(a), y = scaled(b);
-  DtwResult result = Sweep<double>(x.view(), y.view(), options, execution).solve(with_path);
+  DtwResult result = solve_once(x.view(), y.view(), options, with_path, execution);
   result.distance = options.metric == DtwMetric::squared
                         ? std::ldexp(std::sqrt(result.cost), -exponent)
                         : std::ldexp(result.cost, -power * exponent);
@@ -78,6 +86,7 @@ void check_same_dims(Index dims, Name name, Index other_dims, Name other) {
 
 template <class T>
 void check_finite(View<const T> series, Name name) {
+  if (kernels<StripKernels<T>>().all_finite(series)) return;
   each_value(series, [&](T value, Index i, Index) {
     if (!std::isfinite(value))
       refuse(name, " holds ", std::isnan(value) ? "NaN" : "infinity", " at frame ", i,
@@ -112,7 +121,7 @@ bool out_of_range(double distance, View<const T> a, View<const T> b) {
 template <class T>
 DtwResult solve_pair(View<const T> a, View<const T> b, const DtwOptions& options, bool with_path,
                      const Execution& execution) {
-  DtwResult result = Sweep<T>(a, b, options, execution).solve(with_path);
+  DtwResult result = solve_once(a, b, options, with_path, execution);
   result.distance = to_distance(result.cost, options.metric);
   if (!out_of_range(result.distance, a, b)) return result;
   return rescaled(result.distance, a, b, options, with_path, execution);

@@ -40,6 +40,8 @@ struct Problem {
   const T* b = nullptr;  // Packed.
   Index b_length = 0;
   Index dims = 1;
+  // If this has data, it is used in place of the packed a, and b is packed transposed.
+  View<const T> large_a = {};
   View<const T> costs = {};               // Used in place of a and b, if it has data.
   DtwMetric metric = DtwMetric::squared;  // Never cosine.
   DtwSteps steps = DtwSteps::symmetric1;
@@ -64,19 +66,20 @@ struct Strip {
   // A vector for each moves_per_word times, from the one that holds `begin`. In a word, earlier
   // times are higher, and within a time register r has bits 2r and 2r + 1.
   MoveWord<T>* moves = nullptr;
-  T* tap = nullptr;  // Vector t - begin receives register tap_register at time t.
-  int tap_register = 0;
+  // Vector t - begin receives one register at time t: r, for tap_bit = 1 << r. Given an index, the
+  // compiler would keep the registers in memory.
+  T* tap = nullptr;
+  int tap_bit = 0;
 };
 
 template <class T>
 struct StripKernel {
   int registers, lanes, height, moves_per_word;
-  // Packing returns whether all values are finite. a takes its length, rounded up to the height,
-  // times dims. For one pair b takes its length, rounded up to R, times dims, and ignores the lane;
-  // for different pairs it takes length * dims * L.
-  bool (*pack_a)(View<const T> a, T* packed);
-  bool (*pack_b)(View<const T> b, int lane, T* packed);
-  // Returns false if it read NaN or minus infinity from a cost matrix.
+  // Sizes for each dimension: a takes its length rounded up to the height. For one pair, b takes
+  // its length rounded up to R, and the lane is ignored; else length * L.
+  void (*pack_a)(View<const T> a, T* packed);
+  void (*pack_b)(View<const T> b, int lane, T* packed);
+  // Returns false if it may have read NaN or minus infinity from a cost matrix.
   bool (*advance)(const Problem<T>&, const Strip<T>&);
 };
 
@@ -86,11 +89,19 @@ struct StripKernels {
   StripKernel<T> low;    // One pair that is short or narrowly banded: fewer cells fall outside.
   StripKernel<T> pairs;  // One a against a b in each lane.
 
+  void (*pack_transposed)(View<const T> b, T* packed);  // Takes transposed_stride * dims.
+  bool (*all_finite)(View<const T>);
+
   template <Isa>
   static const StripKernels& compiled();
 };
 
 constexpr Index round_up(Index value, Index unit) { return (value + unit - 1) / unit * unit; }
+
+// Whole vectors, and an odd number of them, so that dimensions fall in different cache sets.
+[[gnu::always_inline]] constexpr Index transposed_stride(Index length, Index lanes) {
+  return (((length + 3 + lanes - 1) / lanes) | 1) * lanes;
+}
 
 // How many values hold a strip's state.
 template <class T>

@@ -11,16 +11,17 @@ namespace {
 
 // Slabs begin at multiples of this, so that no two share a word of moves.
 constexpr Index slab_unit = 64;
-// A slab's edge and its part of b stay in the first-level cache.
-constexpr Index longest_slab = 1024;
+
 // About 30 ms, so that a call can be stopped.
 constexpr double flops_per_task = 1e9;
 
 template <class T>
 const StripKernel<T>& choose_kernel(const Window& window, const Problem<T>& problem) {
   const auto& all = kernels<StripKernels<T>>();
-  const bool low = effort(all.low, window, problem.dims) < effort(all.tall, window, problem.dims);
-  return low ? all.low : all.tall;
+  const auto effort = [&](auto& kernel) {
+    return Effort(kernel, window, problem.dims).for_one_pair();
+  };
+  return effort(all.low) < effort(all.tall) ? all.low : all.tall;
 }
 
 }  // namespace
@@ -35,10 +36,13 @@ Sweep<T>::Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions& op
       kernel_(choose_kernel(window_, problem)),
       height_shift_(std::countr_zero(unsigned(kernel_.height))),
       state_size_(state_size(kernel_, options.steps)),
-      slab_length_(problem.dims > 16 ? longest_slab / 4 : longest_slab),
+
       end_{rows - 1, rows + cols - 2} {
   result_.cost = infinity<double>;
   if (options.radius >= 0 || options.open_end) fill_band(0, band_);
+  while (slab_length_ > slab_unit &&
+         double(slab_length_ * slab_length_) * problem.dims > flops_per_task)
+    slab_length_ /= 2;
   // Shorter slabs keep the threads' triangles small.
   const Index span = std::min(rows, window_.width());
   const int threads =
@@ -51,14 +55,21 @@ template <class T>
 Sweep<T>::Sweep(View<const T> a, View<const T> b, const DtwOptions& options,
                 const Execution& execution)
     : Sweep(a.rows, b.rows, make_problem<T>(a.cols, options), options, execution) {
-  const Index a_size = round_up(a.rows, kernel_.height) * a.cols;
-  const Index b_size = round_up(b.rows, kernel_.registers) * b.cols;
+  const bool large = Effort(kernel_, window_, a.cols).large;
+  const Index a_size = large ? 0 : round_up(a.rows, kernel_.height) * a.cols;
+  const Index b_size = b.cols * (large ? transposed_stride(b.rows, kernel_.lanes)
+                                       : round_up(b.rows, kernel_.registers));
   T* packed_a = packed_.reserve(a_size + b_size + 2 * b_margin);
   T* packed_b = packed_a + a_size + b_margin;
   std::fill_n(packed_b - b_margin, b_margin, T(0));
   std::fill_n(packed_b + b_size, b_margin, T(0));
-  if (!kernel_.pack_a(a, packed_a)) check_finite(a, {"a"});
-  if (!kernel_.pack_b(b, 0, packed_b)) check_finite(b, {"b"});
+  if (large) {
+    problem_.large_a = a;
+    kernels<StripKernels<T>>().pack_transposed(b, packed_b);
+  } else {
+    kernel_.pack_a(a, packed_a);
+    kernel_.pack_b(b, 0, packed_b);
+  }
   problem_.a = packed_a;
   problem_.b = packed_b;
   problem_.b_length = b.rows;
@@ -192,7 +203,7 @@ void Sweep<T>::run_strips(const Frontier& from, const Frontier& to, Range all, R
     const bool ends = searching_ && row + kernel_.height > last_row;
     if (ends && options_.open_end) {
       strip.tap = tap.reserve(span.size() * kernel_.lanes);
-      strip.tap_register = int(slot(last_row) / kernel_.lanes);
+      strip.tap_bit = 1 << (slot(last_row) / kernel_.lanes);
       strip.free_end = 0;
     } else if (ends && span.end > target.time) {
       strip.state_out = final_state;

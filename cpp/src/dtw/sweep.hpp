@@ -8,27 +8,18 @@
 //     the triangle between the path and the frontier before it.
 #pragma once
 
+#include "dtw/scratch.hpp"
 #include "dtw/window.hpp"
-#include "runtime/memory.hpp"
 
 namespace pynmf::warping {
 
-// Working memory that needs no allocation when small.
-template <class T, int Small>
-class Scratch {
- public:
-  Scratch() {}
-  T* reserve(Index size) { return size <= Small ? small_ : large_.reserve(size); }
-
- private:
-  alignas(64) T small_[Small];
-  Buffer<T> large_;
-};
+// A slab's edge and its part of b stay in the first-level cache.
+constexpr Index longest_slab = 1024;
 
 template <class T>
 class Sweep {
  public:
-  // Two series, as Frames gives them. Throws if a value is not finite.
+  // Two series, as Frames gives them.
   Sweep(View<const T> a, View<const T> b, const DtwOptions& options, const Execution& execution);
   Sweep(View<const T> costs, const DtwOptions& options, const Execution& execution);
 
@@ -81,7 +72,7 @@ class Sweep {
   const StripKernel<T>& kernel_;
   const int height_shift_;  // log2 of the rows in a strip.
   const Index state_size_;
-  Index slab_length_;
+  Index slab_length_ = longest_slab;
   Scratch<T, 2048> packed_;
   alignas(64) T band_[2 * max_slots];
 

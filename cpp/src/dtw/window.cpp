@@ -18,10 +18,8 @@ void check_options(const DtwOptions& options) {
   if (unsigned(options.steps) > unsigned(DtwSteps::asymmetric)) refuse("steps is not a DtwSteps");
 }
 
-Window::Window(Index rows, Index cols, const DtwOptions& options) : rows_(rows), cols_(cols) {
-  const Index radius = options.radius < 0 ? max_length : std::min(options.radius, max_length);
-  below_ = radius + std::max<Index>(rows - cols, 0);
-  above_ = radius + std::max<Index>(cols - rows, 0);
+Window::Window(Index rows, Index cols, const DtwOptions& options)
+    : rows_(rows), cols_(cols), reach_(rows, cols, options.radius) {
   if (options.max_slope != 0) fit_parallelogram(options.max_slope);
   if (admits_path(options)) return;
   if (curved())

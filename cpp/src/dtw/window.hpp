@@ -13,6 +13,17 @@ constexpr Index max_length = 1'000'000'000;
 
 void check_options(const DtwOptions& options);
 
+// The Sakoe-Chiba band within the matrix: -below <= j - i <= above.
+struct Reach {
+  Reach() = default;
+  Reach(Index rows, Index cols, Index radius) {
+    if (radius < 0 || radius > max_length) radius = max_length;
+    below = std::min(radius + std::max<Index>(rows - cols, 0), rows - 1);
+    above = std::min(radius + std::max<Index>(cols - rows, 0), cols - 1);
+  }
+  Index below = 0, above = 0;
+};
+
 // Row i holds the columns from first(i) to last(i). Neither bound ever falls.
 class Window {
  public:
@@ -22,9 +33,11 @@ class Window {
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
-  Index first(Index i) const { return curved() ? bounds_[2 * i] : std::max<Index>(i - below_, 0); }
+  Index first(Index i) const {
+    return curved() ? bounds_[2 * i] : std::max<Index>(i - reach_.below, 0);
+  }
   Index last(Index i) const {
-    return curved() ? bounds_[2 * i + 1] : std::min(i + above_, cols_ - 1);
+    return curved() ? bounds_[2 * i + 1] : std::min(i + reach_.above, cols_ - 1);
   }
   // The most columns in a row.
   Index width() const { return last(rows_ / 2) - first(rows_ / 2) + 1; }
@@ -46,10 +59,10 @@ class Window {
   // Row i is inside the band from time first_time(i) to last_time(i). Without a curve, these
   // ignore the sides of the matrix, so that they rise by two a row.
   Index first_time(Index i) const {
-    return i + (curved() ? first(std::min(i, rows_ - 1)) : i - below_);
+    return i + (curved() ? first(std::min(i, rows_ - 1)) : i - reach_.below);
   }
   Index last_time(Index i) const {
-    return i + (curved() ? last(std::min(i, rows_ - 1)) : i + above_);
+    return i + (curved() ? last(std::min(i, rows_ - 1)) : i + reach_.above);
   }
 
  private:
@@ -57,17 +70,27 @@ class Window {
   bool admits_path(const DtwOptions& options) const;
 
   Index rows_ = 0, cols_ = 0;
-  Index below_ = 0, above_ = 0;       // -below_ <= j - i <= above_
+  Reach reach_;
   std::vector<std::int32_t> bounds_;  // The first and last column of each row of an Itakura band.
 };
 
-// Roughly how many cycles a kernel takes over a window. A step waits for the one before it, unless
-// local costs keep it busy.
-template <class T>
-double effort(const StripKernel<T>& kernel, const Window& window, Index dims) {
-  const Window::Times middle = window.times(window.rows() / 2, kernel.height);
-  const double strips = double((window.rows() - 1) / kernel.height + 1);
-  return strips * double(middle.end - middle.begin + 4) * double(7 + dims * kernel.registers);
-}
+// Roughly how many cycles a strip kernel takes over a window.
+struct Effort {
+  template <class T>
+  Effort(const StripKernel<T>& kernel, const Window& window, Index dims) {
+    const Window::Times middle = window.times(window.rows() / 2, kernel.height);
+    const double strips = double((window.rows() - 1) / kernel.height + 1);
+    const double steps = strips * double(middle.end - middle.begin + 4);
+    const double vectors = double(window.rows() * (window.width() + kernel.lanes)) / kernel.lanes;
+    // A step waits for the one before it, unless local costs keep it busy.
+    in_place = steps * double(7 + dims * kernel.registers);
+    by_rows = steps * (7 + 6 * kernel.registers) + vectors * double(dims);
+    large = dims >= 32 || (dims > 1 && by_rows < in_place);
+  }
+  double for_one_pair() const { return large ? by_rows : in_place; }
+
+  double in_place, by_rows;  // The two ways to fill a tile.
+  bool large;                // Whether one pair should take the second.
+};
 
 }  // namespace pynmf::warping

@@ -1,0 +1,98 @@
+// Vector operations that the DTW kernels share. For kernel sources only.
+#pragma once
+
+#include <utility>
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
+#include "dtw/strip.hpp"
+#include "runtime/simd.hpp"
+
+namespace pynmf::PYNMF_ISA::warp {
+
+using namespace warping;
+
+PYNMF_INLINE float root(float value) { return __builtin_sqrtf(value); }
+PYNMF_INLINE double root(double value) { return __builtin_sqrt(value); }
+
+// Ones that the compiler cannot see. On AMD processors additions share their units with minima,
+// which leaves the multipliers idle; x + ones * y has the same bits as x + y, and runs there.
+template <class T>
+PYNMF_INLINE Vec<T> hidden_ones() {
+  Vec<T> ones = splat<T>(1);
+#ifdef __FMA__
+  asm("" : "+v"(ones));
+#endif
+  return ones;
+}
+
+// Sets the two bits of a cell, from bit `place` up. `bent` is its total by way of the better of
+// `above` and `beside`, and `straight` by way of the diagonal.
+template <class V, class Moves>
+PYNMF_INLINE void record_move(Moves& moves, int place, V straight, V bent, V above, V beside) {
+  moves = bent < straight ? moves | (Moves{} + not_diagonal) << place : moves;
+  moves = beside < above ? moves | (Moves{} + not_above) << place : moves;
+}
+
+// The vector that begins at lane `first` of low, and goes on into high.
+template <int first, class V>
+PYNMF_INLINE V window_of(V low, V high) {
+  constexpr int L = sizeof(V) / sizeof(low[0]);
+#ifdef __AVX512F__  // GCC would choose a permutation, which takes a cycle longer.
+  if constexpr (L == 8)
+    return V(_mm512_maskz_alignr_epi64(0xff, __m512i(high), __m512i(low), first));
+  if constexpr (L == 16)
+    return V(_mm512_maskz_alignr_epi32(0xffff, __m512i(high), __m512i(low), first));
+#endif
+  return [&]<std::size_t... lane>(std::index_sequence<lane...>) {
+    return __builtin_shufflevector(low, high, (lane + first)...);
+  }(std::make_index_sequence<L>());
+}
+
+// Transposes L vectors, by swapping the off-diagonal blocks of each size.
+template <int size, class V, std::size_t... lane>
+PYNMF_INLINE void transpose(V* v, std::index_sequence<lane...> all) {
+  constexpr int L = sizeof...(lane);
+#pragma GCC unroll 16
+  for (int i = 0; i < L; ++i) {
+    if (i & size) continue;
+    const V x = v[i], y = v[i + size];
+    v[i] = __builtin_shufflevector(x, y, (lane & size ? lane - size + L : lane)...);
+    v[i + size] = __builtin_shufflevector(x, y, (lane & size ? lane + L : lane + size)...);
+  }
+  if constexpr (size > 1) transpose<size / 2>(v, all);
+}
+
+// Reads a vector from each of the L places from(i), and writes their transpose to the places to(i).
+// Returns the sum of the vectors.
+template <class T, class From, class To>
+PYNMF_INLINE Vec<T> transpose_block(From from, To to) {
+  constexpr int L = lanes<T>;
+  Vec<T> block[L], sum = {};
+#pragma GCC unroll 16
+  for (int i = 0; i < L; ++i) sum += block[i] = load<T>(from(i));
+  transpose<L / 2>(block, std::make_index_sequence<L>());
+#pragma GCC unroll 16
+  for (int i = 0; i < L; ++i) store(to(i), block[i]);
+  return sum;
+}
+
+// Combines the N lanes of a vector, by halves.
+template <class T, int N = lanes<T>, class Combine>
+PYNMF_INLINE T fold(Vec<T, N> value, Combine combine) {
+  if constexpr (N == 2) {
+    return combine(T(value[0]), T(value[1]));
+  } else {
+    Vec<T, N / 2> halves[2];
+    __builtin_memcpy(halves, &value, sizeof value);
+    return fold<T, N / 2>(combine(halves[0], halves[1]), combine);
+  }
+}
+
+template <class T>
+PYNMF_INLINE T sum_lanes(Vec<T> value) {
+  return fold<T>(value, [](auto x, auto y) { return x + y; });
+}
+
+}  // namespace pynmf::PYNMF_ISA::warp
