@@ -46,9 +46,7 @@ struct Settings {
                     py::handle path_memory = Py_None) {
     if (tuple.size() != 7) throw py::value_error("options must have 7 items");
     const auto item = [&](int i) { return py::handle(PyTuple_GET_ITEM(tuple.ptr(), i)); };
-    const auto flag = [&](int i) {
-      return item(i).ptr() != Py_False && item(i).cast<bool>();
-    };
+    const auto flag = [&](int i) { return item(i).ptr() != Py_False && item(i).cast<bool>(); };
     if (!item(0).is_none())
       options.radius =
           read_count("radius", item(0), "a whole number of frames, at least 0, or None");
@@ -108,16 +106,19 @@ template <class T>
 View<const T> ready_view(py::handle object) {
   const auto* array = py::detail::array_proxy(object.ptr());
   const Index size = sizeof(T), last = array->nd - 1;
-  return {reinterpret_cast<const T*>(array->data), array->dimensions[0], last ? array->dimensions[1] : 1,
-          array->strides[0] / size, last ? array->strides[1] / size : 1};
+  return {reinterpret_cast<const T*>(array->data), array->dimensions[0],
+          last ? array->dimensions[1] : 1, array->strides[0] / size,
+          last ? array->strides[1] / size : 1};
 }
 
 // Calls call(a, b, options, execution). convert(a, b) must return two arrays of one precision.
 template <class Call>
 auto on_pair(py::handle a, py::handle b, py::handle convert, const Settings& settings, Call call) {
-std::pair<py::object, py::object> converted;
-if (!ready_size(a) || ready_size(a) != ready_size(b)) std::tie(a, b) = converted = convert(a, b).cast<decltype(converted)>();
-  if (!ready_size(a) || ready_size(a) != ready_size(b)) throw py::type_error("convert must return two float arrays of one precision");
+  std::pair<py::object, py::object> converted;
+  if (!ready_size(a) || ready_size(a) != ready_size(b))
+    std::tie(a, b) = converted = convert(a, b).cast<decltype(converted)>();
+  if (!ready_size(a) || ready_size(a) != ready_size(b))
+    throw py::type_error("convert must return two float arrays of one precision");
   return in_precision(ready_size(a) == sizeof(float), [&]<class T>(T) {
     const auto x = ready_view<T>(a), y = ready_view<T>(b);
     return settings.run(x.rows, y.rows, x.cols,

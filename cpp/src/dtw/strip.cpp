@@ -39,7 +39,8 @@ struct ScalarCosts {
     });
   }
   PYNMF_INLINE void seek(Index time) {
-    each_register<R>([&](int r) { b[r] = r ? b[r - 1] : load(Layout::columns(problem, time - row)); });
+    each_register<R>(
+        [&](int r) { b[r] = r ? b[r - 1] : load(Layout::columns(problem, time - row)); });
   }
   PYNMF_INLINE Vec<T> term(int r) const { return a[r] - ones * b[r]; }
   PYNMF_INLINE static Vec<T> add(Vec<T> sum, Vec<T> term) { return sum + term * term; }
@@ -130,7 +131,7 @@ class Recurrence {
   PYNMF_INLINE void step(Costs& costs, Index time) {
     const V top = Layout::exchange(value_[R - 1], strip_.edge, time - strip_.begin);
     costs.seek(time);
-    if constexpr (record) moves_ <<= 2 * R;
+    Vec<Word> moves = {};
     each_register<R>([&](int r) {
       V term = costs.term(r);
       if constexpr (guarded) {
@@ -151,11 +152,11 @@ class Recurrence {
         bent += costs.add(r ? penalty_ : top_penalty_, term);
         value_[r] = min(bent, straight);
       }
-      if constexpr (record) record_move(moves_, 2 * r, straight, bent, above, beside);
+      if constexpr (record) record_move(moves, 2 * r, straight, bent, above, beside);
       if constexpr (rule == Rule::skipping) skipped_[r] = diagonal_[r];
       diagonal_[r] = above;
     });
-    if constexpr (record) store(move_word(time), moves_);
+    if constexpr (record) store(move_word(time), moves_ = moves_ << 2 * R | moves);
     if constexpr (guarded) {
       since_first_ += 1;
       since_last_ += 1;
@@ -183,8 +184,8 @@ template <class Layout, bool record, class T = typename Layout::T>
 
 // It holds no call, so that the whole state stays in registers.
 template <class Layout, Rule rule, bool record, class T = typename Layout::T>
-[[gnu::noinline, gnu::flatten]] void run_tile(const Problem<T>& p, const Strip<T>& strip, const T* tile,
-                                Index time) {
+[[gnu::noinline, gnu::flatten]] void run_tile(const Problem<T>& p, const Strip<T>& strip,
+                                              const T* tile, Index time) {
   Recurrence<Layout, rule, record>(p, strip).run(TileCosts<Layout>{tile, time});
 }
 

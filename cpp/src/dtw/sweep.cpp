@@ -305,15 +305,19 @@ void Sweep<T>::trace_moves(const Frontier& from, Cell& cell, Index words) {
   const int register_shift = std::countr_zero(size_t(registers));
   const bool asymmetric = options_.steps == DtwSteps::asymmetric;
   auto [row, time] = cell;
+  const int lane_shift = std::countr_zero(size_t(lanes));
   while (row >= 0 && time >= span.begin) {
-    result_.path.push_back({row, time - row});
-    const Index word = origins[(row >> height_shift_) - all.begin] + (time >> word_shift);
-    const Index lane = ~(row >> register_shift) & (lanes - 1);
-    const Index bit = 2 * ((~time & last_in_word) * registers + (row & (registers - 1)));
-    const auto move = moves.words[word * lanes + lane] >> bit;
-    const bool diagonal = !(move & not_diagonal), beside = !diagonal & bool(move & not_above);
-    row -= !beside | asymmetric;
-    time -= 1 + diagonal + 2 * (beside & asymmetric);
+    const Index top = row & -kernel_.height, origin = origins[(row >> height_shift_) - all.begin];
+    while (row >= top && time >= span.begin) {
+      result_.path.push_back({row, time - row});
+      const Index word = (origin + (time >> word_shift)) << lane_shift;
+      const Index lane = ~(row >> register_shift) & (lanes - 1);
+      const Index bit = 2 * ((~time & last_in_word) << register_shift | (row & (registers - 1)));
+      const Index move = moves.words[word + lane] >> bit & (not_diagonal | not_above);
+      const Index beside = move == (not_diagonal | not_above);
+      row -= 1 - (beside & !asymmetric);
+      time -= 2 - (move & not_diagonal) + 2 * (beside & asymmetric);
+    }
   }
   cell = {row, time};
 }
