@@ -11,7 +11,7 @@ __path__ = extend_path(__path__, __name__)
 _EXPORTS = {
     "_runtime": ["build_info"],
     "alignment": ["CTW", "SFA", "TimeWarpedNMF", "align"],
-    "factorization": ["GNMF", "NMF", "SFNMF"],
+    "factorization": ["GNMF", "NMF", "SFNMF", "non_negative_factorization"],
     "media": ["read_video"],
     "phases": ["detect_phases"],
     "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF"],

@@ -17,6 +17,10 @@ constexpr Index tile_width = 256 / sizeof(T);
 
 [[gnu::always_inline]] constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
+// The precision in which data of this type is worked on.
+template <class Input>
+using RealOf = std::conditional_t<std::is_same_v<Input, double>, double, float>;
+
 // `count` consecutive tiles, of `rows` rows each.
 template <class T>
 struct Tiles {

@@ -1,0 +1,13 @@
+core_sources += files(
+  'coefficient_step.cpp',
+  'data.cpp',
+  'dense_source.cpp',
+  'descent.cpp',
+  'encode.cpp',
+  'panel_source.cpp',
+  'precision.cpp',
+  'solver.cpp',
+  'start.cpp',
+)
+kernel_sources += files('basis_kernels.cpp')
+binding_sources += files('../../bindings/nmf.cpp', '../../bindings/source.cpp')

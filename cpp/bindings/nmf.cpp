@@ -1,0 +1,148 @@
+#include "linalg/dense.hpp"
+#include "nmf/encode.hpp"
+#include "nmf_common.hpp"
+
+namespace pynmf::bindings {
+namespace {
+
+void bind_options(py::module_& module) {
+  py::class_<Precision>(module, "Precision")
+      .def(py::init<>())
+      .def_static(
+          "autoregressive",
+          [](Index frames, const std::vector<double>& phi, const std::vector<Index>& lengths,
+             const Contiguous<double>& times) {
+            return Precision::autoregressive(frames, phi, lengths, span(times));
+          },
+          "frames"_a, "phi"_a, "lengths"_a = py::tuple(), "times"_a = py::tuple())
+      .def_static(
+          "banded",
+          [](const Doubles& bands) { return Precision::banded(view<double>(bands, "bands")); })
+      .def_static("laplacian",
+                  [](const Contiguous<Index>& starts, const Contiguous<Index>& neighbors,
+                     const Contiguous<double>& weights) {
+                    return Precision::laplacian(span(starts), span(neighbors), span(weights));
+                  })
+      .def("multiply", [](const Precision& self, const Contiguous<double>& w) {
+        if (w.size() != self.size()) throw py::value_error("w must have one entry a frame");
+        Matrix parts(2, self.size());
+        self.multiply(w.data(), parts.row(0), parts.row(1));
+        return to_numpy(std::move(parts));
+      });
+
+  using Pair = std::pair<double, double>;
+  py::class_<Penalty>(module, "Penalty")
+      .def(py::init([](const Precision& precision, double weight, Pair w, Pair h) {
+             return Penalty{precision, weight, {w.first, w.second}, {h.first, h.second}};
+           }),
+           "precision"_a = Precision(), "weight"_a = 0, "coefficients"_a = Pair(),
+           "basis"_a = Pair());
+
+  py::enum_<Method>(module, "Method")
+      .value("cd", Method::cd)
+      .value("mu", Method::mu)
+      .value("published", Method::published);
+
+  py::class_<Options>(module, "Options")
+      .def(py::init<Index, Penalty, Method, double, Index>(), "rank"_a, "penalty"_a = Penalty(),
+           "method"_a = Method::cd, "tol"_a = Options().tol, "fixed"_a = 0)
+      .def_readonly("rank", &Options::rank)
+      .def_readonly("penalty", &Options::penalty)
+      .def_readonly("method", &Options::method)
+      .def_readonly("tol", &Options::tol)
+      .def_readonly("fixed", &Options::fixed);
+  module.def("prefers_transpose", &prefers_transpose);
+}
+
+void bind_solver(py::module_& module) {
+  py::class_<Solver>(module, "Solver")
+      .def(py::init<std::shared_ptr<Source>, Options>(), py::keep_alive<1, 2>())
+      .def(
+          "start",
+          [](Solver& self, std::uint64_t seed, int threads) {
+            self.start(seed, interruptible(threads));
+          },
+          WithoutGil())
+      .def("start_from",
+           [](Solver& self, const Doubles& coefficients, const Doubles& basis, int threads) {
+             const auto w = view<double>(coefficients, "W"), h = view<double>(basis, "H");
+             without_gil([&] { self.start_from(w, h, interruptible(threads)); });
+           })
+      .def(
+          "advance",
+          [](Solver& self, Index iterations, int threads) {
+            return self.advance(iterations, interruptible(threads));
+          },
+          WithoutGil())
+      .def(
+          "update_coefficients",
+          [](Solver& self, int threads) { self.update_coefficients(interruptible(threads)); },
+          WithoutGil())
+      .def(
+          "update_basis",
+          [](Solver& self, int threads) { self.update_basis(interruptible(threads)); },
+          WithoutGil())
+      .def("coefficients", [](const Solver& self) { return to_numpy(self.coefficients()); })
+      .def("basis", [](const Solver& self) { return to_numpy(self.basis()); })
+      .def("history", [](const Solver& self) { return to_numpy(self.history()); })
+      .def("objective", &Solver::objective);
+}
+
+void bind_encoding(py::module_& module) {
+  py::class_<Directions>(module, "Directions")
+      .def(py::init([](const Doubles& basis, int threads) {
+        const auto h = view<double>(basis, "the basis");
+        return without_gil([&] { return Directions(h, interruptible(threads)); });
+      }))
+      .def_property_readonly("unit",
+                             [](py::object self) {
+                               const Matrix& unit = self.cast<const Directions&>().unit;
+                               return py::array_t<double>({unit.rows(), unit.cols()}, unit.data(),
+                                                          self);
+                             })
+      .def("solve", [](const Directions& self, py::array cross, double scale,
+                       const Penalty& penalty, bool invariant, py::array out, int threads) {
+        const auto targets = mutable_view<double>(cross, "cross");
+        const auto solve = [&](auto w) {
+          without_gil([&] {
+            solve_coefficients(targets, scale, self, penalty, invariant, w, interruptible(threads));
+          });
+        };
+        holds<float>(out) ? solve(mutable_view<float>(out, "out"))
+                          : solve(mutable_view<double>(out, "out"));
+      });
+
+  module.def("project", [](const py::array& x, double scale, const Doubles& basis, int threads) {
+    const Data data = dense(x);
+    const auto unit = view<double>(basis, "the basis");
+    return to_numpy(
+        without_gil([&] { return project(data, scale, unit, interruptible(threads)); }));
+  });
+  module.def("residual_norm", [](const py::array& x, double scale, const py::array& w,
+                                 const py::array& h, int threads) {
+    const Data data = dense(x);
+    const auto norm = [&](auto left, auto right) {
+      return without_gil(
+          [&] { return residual_norm(data, scale, left, right, interruptible(threads)); });
+    };
+    return holds<float>(w) ? norm(view<float>(w, "W"), view<float>(h, "H"))
+                           : norm(view<double>(w, "W"), view<double>(h, "H"));
+  });
+  module.def("gram_of_rows", [](const py::array& x, int threads) {
+    const Data data = dense(x);
+    return to_numpy(without_gil([&] {
+      return std::visit([&](auto rows) { return gram_of_rows(rows, interruptible(threads)); },
+                        data);
+    }));
+  });
+}
+
+const Submodule registered("nmf", [](py::module_& module) {
+  bind_options(module);
+  bind_sources(module);
+  bind_solver(module);
+  bind_encoding(module);
+});
+
+}  // namespace
+}  // namespace pynmf::bindings

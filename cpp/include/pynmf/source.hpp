@@ -1,0 +1,108 @@
+// Where a solver's data lives. Most callers only need nmf.hpp.
+//
+// A source holds X (rows x cols) and the factor H (rank x cols) that lies along its columns. All
+// that a solver needs of either is one pass, whose inputs and results have no extent along the
+// columns. So the columns may be packed in memory, streamed from a file, or spread over a cluster.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "pynmf/matrix.hpp"
+#include "pynmf/runtime.hpp"
+
+namespace pynmf {
+
+/// A dense matrix. Bytes and floats are factorised in single precision, doubles in double.
+using Data = std::variant<View<const std::uint8_t>, View<const float>, View<const double>>;
+
+/// The largest entry. Throws std::invalid_argument, with its place, at a negative, infinite or
+/// NaN one. `row` and `col` are added to the place reported.
+double checked_maximum(const Data& data, const Execution& execution, Index row = 0, Index col = 0);
+
+/// The power of two that brings `maximum` near 1.
+double unit_scale(double maximum);
+
+/// How a pass makes each column h of the new H, from b = left x + pull * h - offset.
+struct BasisStep {
+  enum class Rule {
+    keep,      ///< h stays.
+    assign,    ///< h = b, of either sign. May change the rank.
+    lift,      ///< As descend, from h = max(0, guess b). May change the rank.
+    descend,   ///< `sweeps` times, for each k: h_k = max(0, b_k + mix_k . h).
+    multiply,  ///< The modified multiplicative update, with numerator b + offset and Gram `mix`.
+  };
+  Rule rule = Rule::keep;
+  Matrix left = {}, mix = {}, guess = {};
+  /// One entry for each component, or none. `rescale` multiplies H before anything else.
+  std::vector<double> rescale = {}, pull = {}, offset = {};
+  Index frozen = 0;  ///< The leading components that `multiply` leaves alone.
+  int sweeps = 1;
+  double momentum = 0;  ///< After descend, h moves on by this share of its change since last time.
+  double sigma = 0, delta = 0;
+  bool want_totals = false, want_norms = false;
+};
+
+/// Sums over the columns, for the new H.
+struct Sums {
+  Matrix cross;                ///< H X'
+  Matrix gram;                 ///< H H'
+  std::vector<double> totals;  ///< The sum of each row of H, on request.
+  std::vector<double> norms;   ///< The squared norm of each row of X, on request.
+};
+
+struct Layout {
+  Index rows = 0, cols = 0;
+  double scale = 1;         ///< Passes see the data times this power of two.
+  double density = 1;       ///< The cost of a pass, as a share of that on dense data.
+  double epsilon = 0;       ///< Of the floating-point type in which passes run.
+  bool transposed = false;  ///< Whether this is the transpose of the caller's matrix.
+};
+
+class Source {
+ public:
+  explicit Source(const Layout& layout) : layout(layout) {}
+  virtual ~Source() = default;
+
+  /// Makes a candidate H from the accepted one.
+  virtual Sums pass(const BasisStep& step, const Execution& execution) = 0;
+  /// Makes the last candidate the accepted H.
+  virtual void accept() = 0;
+
+  /// Sets the accepted H to diag(scales) basis.
+  virtual void write_basis(View<const double> basis, const std::vector<double>& scales) = 0;
+  /// The accepted H.
+  virtual Matrix read_basis() = 0;
+
+  /// A source of cols / stride columns, those of sampled_column(), with an H of its own.
+  virtual std::shared_ptr<Source> sample(Index stride) = 0;
+
+  const Layout layout;
+};
+
+/// One of the `stride` columns from index * stride, chosen to follow no pattern in an image.
+Index sampled_column(Index index, Index stride);
+
+/// The memory for a packed copy of the data, if the caller sets no budget.
+constexpr Index unlimited = PTRDIFF_MAX;
+
+/// A source on the caller's memory, which must outlive it. It keeps a packed copy if that fits in
+/// `budget` bytes, and reads the original in each pass if not. Both give the same bits.
+/// `scale` is unit_scale(checked_maximum(data)).
+std::shared_ptr<Source> dense_source(const Data& data, double scale, bool transpose,
+                                     Index budget = unlimited);
+
+/// Returns the given columns (in increasing order), valid until its next call. It is called on
+/// the thread that calls the solver.
+using Reader = std::function<Data(std::span<const Index> columns)>;
+
+/// As dense_source, for data that is read a block at a time. `like` gives the type and the shape
+/// of what is read, and no memory. With `transposed`, that is the transpose of the caller's matrix.
+std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double scale,
+                                        bool transposed, Index budget = unlimited);
+
+}  // namespace pynmf

@@ -1,0 +1,158 @@
+#include "nmf/coefficient_step.hpp"
+
+#include <numeric>
+
+#include "linalg/dense.hpp"
+#include "nmf/update_rules.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf {
+
+double inner(const double* a, const double* b, Index size) {
+  double sums[8] = {};
+  Index i = 0;
+  for (; i + 8 <= size; i += 8)
+    for (int j = 0; j < 8; ++j) sums[j] += a[i + j] * b[i + j];
+  for (; i < size; ++i) sums[0] += a[i] * b[i];
+  return std::reduce(sums, sums + 8);
+}
+
+void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
+  for (Index k = 0; k < matrix.rows(); ++k)
+    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= double(scales[k]);
+}
+
+void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
+  double* const out = previous.data();
+  for (Index i = 0; i < current.size(); ++i)
+    out[i] = extrapolated(current.data()[i], out[i], momentum);
+}
+
+double CoefficientStep::curvature(const Matrix& w, Index k) const {
+  double sum = smooths() ? weight * precision->energy(w.row(k)) : 0;
+  if (coupling.strength > 0)
+    for (Index t = 0; t < w.cols(); ++t)
+      sum += coupling.strength * frame_weight(t) * w(k, t) * w(k, t);
+  return sum;
+}
+
+double CoefficientStep::attraction(const Matrix& w, Index k) const {
+  return coupling.pull.empty() ? 0 : inner(coupling.pull.row(k), w.row(k), w.cols());
+}
+
+double CoefficientStep::penalty(const Matrix& w) const {
+  double sum = coupling.constant;
+  for (Index k = 0; k < w.rows(); ++k) sum += curvature(w, k) - 2 * attraction(w, k);
+  if (shrinkage.active()) {
+    sum += 2 * shrinkage.l1 * std::reduce(w.data(), w.data() + w.size()) +
+           shrinkage.l2 * inner(w.data(), w.data(), w.size());
+  }
+  return sum;
+}
+
+Matrix CoefficientStep::weighted(Matrix w) const {
+  if (!coupling.frame_weights.empty())
+    for (Index k = 0; k < w.rows(); ++k)
+      for (Index t = 0; t < w.cols(); ++t) w(k, t) *= coupling.frame_weights[t];
+  return w;
+}
+
+Matrix CoefficientStep::gram(const Matrix& w, const Execution& execution) const {
+  if (coupling.frame_weights.empty()) return gram_of_rows(w.view(), execution);
+  return pynmf::multiply(weighted(w).view(), w.view().transposed(), execution);
+}
+
+double CoefficientStep::objective(const Matrix& w, const Matrix& cross, const Matrix& gram,
+                                  Matrix& own_gram, const Execution& execution) const {
+  own_gram = this->gram(w, execution);
+  const double fit = coupling.frame_weights.empty()
+                         ? inner(w.data(), cross.data(), w.size())
+                         : inner(weighted(w).data(), cross.data(), w.size());
+  return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + penalty(w);
+}
+
+Matrix CoefficientStep::slope(const Matrix& w, const Matrix& cross, const Matrix& gram,
+                              const Execution& execution) const {
+  Matrix slope = pynmf::multiply(gram.view(), w.view(), execution), parts(2, w.cols());
+  for (Index k = 0; k < w.rows(); ++k) {
+    if (smooths()) precision->multiply(w.row(k), parts.row(0), parts.row(1));
+    for (Index t = 0; t < w.cols(); ++t)
+      slope(k, t) += weight * (parts(0, t) - parts(1, t)) - cross(k, t);
+  }
+  return slope;
+}
+
+double CoefficientStep::sweep_cost(Index rank, Index frames) const {
+  if (separable()) return 4.0 * rank * rank * frames;
+  return rank * (frames * (8.0 * rank + 600) + (smooths() ? 150.0 * precision->links() : 0));
+}
+
+void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram, int sweeps,
+                              const Execution& execution) const {
+  const Index rank = w.rows(), frames = w.cols();
+  if (separable() && !shrinkage.active())
+    return pynmf::descend(gram, cross.view(), w.view(), sweeps, frozen, execution);
+  if (separable()) {
+    Matrix ridged = gram, targets = cross;
+    for (Index k = 0; k < rank; ++k) ridged(k, k) += shrinkage.l2;
+    for (double& target : std::span(targets.data(), targets.size())) target -= shrinkage.l1;
+    return pynmf::descend(ridged, targets.view(), w.view(), sweeps, frozen, execution);
+  }
+
+  const FlushSubnormals flush;
+  Matrix others = gram, vectors(5, frames);
+  for (Index k = 0; k < rank; ++k) others(k, k) = 0;
+  double *const target = vectors.row(0), *const curvatures = vectors.row(1);
+  for (Index step = 0; step < sweeps * rank; ++step) {
+    const Index k = step % rank;
+    if (k == 0 || frames > 1000) execution.poll();
+    kernels<TileKernels<double>>().combine(others.row(k), w.view(), target);
+    for (Index t = 0; t < frames; ++t) {
+      target[t] = frame_weight(t) * (cross(k, t) - target[t]);
+      curvatures[t] = frame_weight(t) * (gram(k, k) + coupling.strength);
+    }
+    if (!coupling.pull.empty())
+      for (Index t = 0; t < frames; ++t) target[t] += coupling.pull(k, t);
+    if (smooths()) {
+      precision->descend(curvatures, weight, target, w.row(k), vectors.row(2));
+    } else {
+      for (Index t = 0; t < frames; ++t) w(k, t) = target[t] > 0 ? target[t] / curvatures[t] : 0;
+    }
+  }
+}
+
+void CoefficientStep::multiply(Matrix& w, const Matrix& cross, const Matrix& gram, double sigma,
+                               double delta, const Execution& execution) const {
+  const FlushSubnormals flush;
+  const Index rank = w.rows(), frames = w.cols();
+  Matrix numerator = weighted(cross), parts(2, frames);
+  const auto denominator = [&](const Matrix& x, bool with_numerator) {
+    Matrix product = pynmf::multiply(gram.view(), x.view(), execution);
+    for (Index k = 0; k < rank; ++k) {
+      if (smooths()) precision->multiply(x.row(k), parts.row(0), parts.row(1));
+      for (Index t = 0; t < frames; ++t) {
+        product(k, t) = frame_weight(t) * (product(k, t) + coupling.strength * x(k, t)) +
+                        weight * parts(0, t) + shrinkage.l1 + shrinkage.l2 * x(k, t);
+      }
+      if (with_numerator)
+        for (Index t = 0; t < frames; ++t)
+          numerator(k, t) +=
+              weight * parts(1, t) + (coupling.pull.empty() ? 0 : coupling.pull(k, t));
+    }
+    return product;
+  };
+
+  Matrix product = denominator(w, true), raised = w;
+  double* const gradient = numerator.data();
+  bool any_lifted = false;
+  for (Index i = frozen * frames; i < w.size(); ++i) {
+    gradient[i] = 2 * (product.data()[i] - gradient[i]);
+    raised.data()[i] = lifted(w.data()[i], gradient[i], sigma);
+    any_lifted |= raised.data()[i] != w.data()[i];
+  }
+  if (any_lifted) product = denominator(raised, false);
+  for (Index i = frozen * frames; i < w.size(); ++i)
+    w.data()[i] = multiplied(w.data()[i], raised.data()[i], gradient[i], product.data()[i], delta);
+}
+
+}  // namespace pynmf

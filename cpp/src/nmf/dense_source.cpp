@@ -1,0 +1,213 @@
+// Dense data: packed once, or packed again in each pass when it exceeds the memory budget.
+#include <algorithm>
+#include <limits>
+
+#include "nmf/panel_source.hpp"
+#include "runtime/check.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf {
+namespace {
+
+// A panel is a run of tiles that fits the L2 cache. One with many rows is cut into bands.
+template <class Input, class T = RealOf<Input>>
+class DenseSource final : public PanelSource<T> {
+  using Pass = typename PanelSource<T>::Pass;
+  using Source::layout;
+  static constexpr Index width = tile_width<T>;
+  static constexpr bool widens = !std::is_same_v<Input, T>;
+
+ public:
+  // Holds every stride-th column of `data`, which has no memory if there is a reader.
+  DenseSource(View<const Input> data, Reader reader, Index stride, double scale, bool transposed,
+              Index budget)
+      : PanelSource<T>({data.rows, data.cols / stride, scale, 1, std::numeric_limits<T>::epsilon(),
+                        transposed}),
+        data_(data),
+        reader_(std::move(reader)),
+        stride_(stride),
+        budget_(budget) {
+    require_that(layout.rows > 0 && layout.cols > 0, "X must have at least one row and one column");
+    const Index tiles = this->tile_count();
+    band_height_ = layout.rows <= 512 ? layout.rows
+                                      : ceil_div(layout.rows, 4 * ceil_div(layout.rows, 256)) * 4;
+    panels_ = ceil_div(tiles, std::clamp<Index>(std::min(1600 / band_height_, tiles / 8), 4, 16));
+    panel_tiles_ = ceil_div(tiles, panels_);
+    keeps_copy_ = double(tiles) * width * layout.rows * sizeof(Input) <= 0.75 * budget;
+  }
+
+  std::shared_ptr<Source> sample(Index stride) override {
+    require_that(stride > 0 && stride_ == 1, "the source cannot be sampled at this stride");
+    return std::make_shared<DenseSource>(data_, reader_, stride, layout.scale, layout.transposed,
+                                         budget_);
+  }
+
+ private:
+  // Tiles `first` to `first + count`, and the rows of one band.
+  struct Band {
+    Index first, count, row, height;
+  };
+
+  // Columns of the original, from column `origin` of this source, every `stride` or so.
+  struct Block {
+    View<const Input> data;
+    Index origin, stride;
+  };
+
+  Index first_tile(Index panel) const { return panel * this->tile_count() / panels_; }
+  Index first_column(Index panel) const { return std::min(layout.cols, first_tile(panel) * width); }
+
+  void visit_panels(Pass& pass) override {
+    if (keeps_copy_) copy_.reserve(this->tile_count() * width * layout.rows);
+    const bool reads = reader_ && !copied_;
+    const Index block_bytes = std::min<Index>(budget_ / 8, 64 << 20);
+    const Index panel_bytes = panel_tiles_ * width * layout.rows * Index(sizeof(Input));
+    const Index group = reads ? std::max<Index>(1, block_bytes / panel_bytes) : panels_;
+    for (Index begin = 0; begin < panels_; begin += group) {
+      const Index count = std::min(group, panels_ - begin);
+      const Block block = reads ? read(begin, begin + count) : Block{data_, 0, stride_};
+      const int threads = team_size(pass.execution, count, this->flops(pass) * count / panels_);
+      if (Index(scratch_.size()) < threads) scratch_.resize(threads);
+      parallel_for(pass.execution, count, threads, [&](Index task, int thread) {
+        visit_panel(pass, block, begin + task, thread, threads);
+      });
+    }
+    copied_ = keeps_copy_;
+  }
+
+  Block read(Index begin, Index end) const {
+    std::vector<Index> columns;
+    for (Index j = first_column(begin); j < first_column(end); ++j)
+      columns.push_back(sampled_column(j, stride_));
+    const Data block = reader_(columns);
+    const auto* data = std::get_if<View<const Input>>(&block);
+    require_that(data && data->rows == layout.rows && data->cols == Index(columns.size()),
+                 "the reader returned the wrong type or shape");
+    return {*data, first_column(begin), 1};
+  }
+
+  void visit_panel(Pass& pass, const Block& block, Index panel, int thread, int threads) {
+    const FlushSubnormals flush;
+    const auto& products = kernels<TileKernels<T>>();
+    const Index first = first_tile(panel), count = first_tile(panel + 1) - first;
+    const Index size = pass.rank * width, band_size = panel_tiles_ * band_height_ * width;
+    T* const targets = scratch_[thread].reserve((panel_tiles_ + 2) * size + 2 * band_size);
+    T *const work = targets + panel_tiles_ * size, *const room = work + 2 * size;
+    Sums sums = pass.sums.blank();
+
+    Tiles<T> x{};
+    for (Index row = 0; row < layout.rows; row += band_height_) {
+      if (thread == 0 && row > 0) pass.execution.poll();
+      x = fetch(block, {first, count, row, std::min(band_height_, layout.rows - row)}, room,
+                copied_);
+      for (Index tile = 0; tile < count; ++tile) {
+        products.multiply(pass.left.block(0, row, pass.left.rows, x.rows),
+                          x.data + tile * x.rows * width, targets + tile * size, row > 0);
+      }
+      if (pass.step.want_norms) products.add_squared_norms(x, &sums.norms[row]);
+    }
+
+    const Tiles<T> basis = this->update(pass, first, count, targets, work, sums);
+
+    // Backwards, since the last band is still at hand.
+    for (Index row = layout.rows - x.rows; row >= 0; row -= band_height_) {
+      if (row + band_height_ < layout.rows)
+        x = fetch(block, {first, count, row, band_height_}, room, keeps_copy_);
+      Prefetch next;
+      if (copied_ && row > 0)
+        next = stored_bytes({first, count, row - band_height_, band_height_});
+      else if (const Index later = panel + threads; copied_ && later < panels_)
+        next = stored_bytes(
+            {first_tile(later), first_tile(later + 1) - first_tile(later), 0, band_height_});
+      products.dot(basis, x, sums.cross.view().block(0, row, pass.rank, x.rows), false, next);
+    }
+    pass.sums.add(panel, std::move(sums));
+  }
+
+  Input* stored(const Band& band) const {
+    return &copy_[(band.first * layout.rows + band.row * band.count) * width];
+  }
+
+  Prefetch stored_bytes(const Band& band) const {
+    return {stored(band), band.count * band.height * width * Index(sizeof(Input))};
+  }
+
+  // The scaled tiles of a band, in the copy or in `room`, which holds two bands.
+  Tiles<T> fetch(const Block& block, const Band& band, T* room, bool in_copy) const {
+    const auto pack = kernels<PackKernels<Input, T>>().pack;
+    const Index size = band.count * band.height * width;
+    Input* const spare = reinterpret_cast<Input*>(room + size);
+    Input* const tiles = keeps_copy_ ? stored(band) : spare;
+    if constexpr (widens) {  // The copy stays in bytes.
+      if (!in_copy) gather(block, band, tiles);
+      pack({tiles, band.count * band.height, width}, T(layout.scale), room);
+      return {room, band.height, band.count};
+    } else {
+      if (!in_copy && block.stride == 1) {
+        pack(columns(block, band), T(layout.scale), tiles);
+      } else if (!in_copy) {
+        gather(block, band, room);
+        pack({room, band.count * band.height, width}, T(layout.scale), tiles);
+      }
+      return {tiles, band.height, band.count};
+    }
+  }
+
+  View<const Input> columns(const Block& block, const Band& band) const {
+    const Index first = band.first * width;
+    return block.data.block(band.row, first - block.origin, band.height,
+                            std::min(band.count * width, layout.cols - first));
+  }
+
+  // Copies a band into tiles as it is.
+  void gather(const Block& block, const Band& band, Input* out) const {
+    const bool adjacent = block.stride == 1 && block.data.col_stride == 1;
+    for (Index first = band.first * width; first < (band.first + band.count) * width;
+         first += width) {
+      const Index cols = std::min(width, layout.cols - first);
+      Index offsets[width] = {};
+      for (Index j = 0; j < cols; ++j)
+        offsets[j] = sampled_column(first + j - block.origin, block.stride) * block.data.col_stride;
+      for (Index i = band.row; i < band.row + band.height; ++i, out += width) {
+        const Input* const row = &block.data(i, 0);
+        if (adjacent && cols == width) {
+          std::copy_n(row + offsets[0], width, out);
+        } else {
+          for (Index j = 0; j < cols; ++j) out[j] = row[offsets[j]];
+          std::fill(out + cols, out + width, 0);
+        }
+      }
+    }
+  }
+
+  View<const Input> data_;
+  Reader reader_;
+  Index stride_, budget_;
+  Index band_height_, panels_, panel_tiles_;
+  bool keeps_copy_, copied_ = false;
+  Buffer<Input> copy_;
+  std::vector<Buffer<T>> scratch_;
+};
+
+std::shared_ptr<Source> make_source(const Data& data, const Reader& reader, double scale,
+                                    bool transposed, Index budget) {
+  return std::visit(
+      [&]<class Input>(View<const Input> x) -> std::shared_ptr<Source> {
+        if (transposed && !reader) x = x.transposed();
+        return std::make_shared<DenseSource<Input>>(x, reader, 1, scale, transposed, budget);
+      },
+      data);
+}
+
+}  // namespace
+
+std::shared_ptr<Source> dense_source(const Data& data, double scale, bool transpose, Index budget) {
+  return make_source(data, nullptr, scale, transpose, budget);
+}
+
+std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double scale,
+                                        bool transposed, Index budget) {
+  return make_source(like, reader, scale, transposed, budget);
+}
+
+}  // namespace pynmf

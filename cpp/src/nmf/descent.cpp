@@ -1,0 +1,256 @@
+#include "nmf/descent.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "linalg/dense.hpp"
+
+namespace pynmf {
+namespace {
+
+using Rule = BasisStep::Rule;
+
+// Sigma and delta of the modified multiplicative updates.
+constexpr double nudge = 1e-8;
+
+// How often to sweep a factor: for a share of the time that its products take.
+int sweep_count(double share, double product_cost, double sweep_cost) {
+  return int(std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0));
+}
+
+double product_cost(const Layout& layout, Index rank) {
+  return layout.cols * rank * (4.0 * layout.rows * layout.density + rank);
+}
+
+}  // namespace
+
+void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
+  current_ = {};
+  Iterate first{std::move(w), {}, {}, {}};
+  run_pass(first, std::move(step), execution);
+  source->accept();
+  evaluate(first, execution);
+  current_ = std::move(first);
+  history_.clear();
+  converged_ = false;
+  settled_from_ = 0;
+  ahead_ = {};
+  momentum_ = 0.5;
+  momentum_cap_ = 1;
+}
+
+void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
+  current_ = {};
+  BasisStep step = plan_basis(w, {}, execution);
+  // The guess is the least-squares answer, with a ridge that keeps it clear of rounding noise.
+  Matrix system = step.mix;
+  for (Index k = 0; k < w.rows(); ++k) {
+    for (Index j = 0; j < w.rows(); ++j) system(k, j) = j == k ? 1 + 1e-3 : -system(k, j);
+    step.mix(k, k) = 0;
+  }
+  step.rule = Rule::lift;
+  step.guess = inverse(std::move(system));
+
+  start_with(std::move(w), std::move(step), execution);
+}
+
+// G = W D W' + diag(w'Qw), and B = W D X + diag(pull'w) H. Pass W D W' as `gram` if it is known.
+BasisStep Descent::plan_basis(const Matrix& w, Matrix gram, const Execution& execution) const {
+  const Index rank = w.rows();
+  BasisStep step{.left = model.coefficients.weighted(w),
+                 .rescale = current_.rescale,
+                 .pull = std::vector<double>(rank),
+                 .offset = std::vector<double>(rank, model.basis_shrinkage.l1),
+                 .frozen = model.frozen_basis};
+  if (gram.empty()) gram = model.coefficients.gram(w, execution);
+  for (Index k = 0; k < rank; ++k) {
+    gram(k, k) += model.basis_shrinkage.l2;
+    if (!model.invariant()) continue;
+    gram(k, k) += model.coefficients.curvature(w, k);
+    step.pull[k] = model.coefficients.attraction(w, k);
+  }
+
+  if (model.method != Method::cd) {
+    const double scale = model.method == Method::published ? source->layout.scale : 1;
+    step.rule = Rule::multiply;
+    step.mix = std::move(gram);
+    step.sigma = nudge;
+    step.delta = nudge * scale * scale;
+    return step;
+  }
+  SweepPlan plan = plan_sweep(gram, model.frozen_basis);
+  scale_rows(step.left, plan.reciprocals);
+  for (Index k = 0; k < rank; ++k)
+    step.pull[k] *= plan.reciprocals[k], step.offset[k] *= plan.reciprocals[k];
+  step.rule = Rule::descend;
+  step.mix = std::move(plan.mix);
+  step.sweeps =
+      sweep_count(0.5, product_cost(source->layout, rank), 2.0 * rank * rank * source->layout.cols);
+  return step;
+}
+
+// A component with no coefficients adds nothing to J, whatever its image. It is given the positive
+// part of the residual of a badly fitted frame, which the next coefficient step can use.
+void Descent::reseed_unused(BasisStep& step, const Execution& execution) const {
+  std::vector<double> errors;
+  for (Index k = model.frozen_basis; k < step.left.rows(); ++k) {
+    if (step.mix(k, k) == 0 || k < model.coefficients.frozen) continue;
+    if (errors.empty()) errors = frame_errors(execution);
+    const Index worst = std::ranges::max_element(errors) - errors.begin();
+    errors[worst] = 0;
+    step.left(k, worst) = 1;
+    for (Index j = 0; j < step.left.rows(); ++j) step.mix(k, j) = -current_.w(j, worst);
+  }
+}
+
+std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
+                                      const Execution& execution) {
+  const bool published = model.method == Method::published;
+  const bool is_start = current_.w.empty();
+  step.want_totals = published || model.basis_shrinkage.l1 > 0;
+  step.want_norms = frame_norms_.empty();
+  Sums& sums = iterate.sums = source->pass(step, execution);
+  if (step.want_norms) frame_norms_ = std::move(sums.norms);
+
+  const Index rank = sums.gram.rows();
+  std::vector<double> sizes(rank, 1);
+  iterate.rescale.assign(rank, 1);
+  if (model.shrinks() || (published && is_start)) return sizes;
+  for (Index k = 0; k < rank; ++k) {
+    const double size = published ? sums.totals[k] : std::sqrt(sums.gram(k, k));
+    if (size > 0) iterate.rescale[k] = 1 / size;
+    if (size > 0 || (!published && k >= model.coefficients.frozen)) sizes[k] = size;
+  }
+  scale_rows(iterate.w, sizes);
+  scale_rows(sums.cross, iterate.rescale);
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j < rank; ++j) sums.gram(k, j) *= iterate.rescale[k] * iterate.rescale[j];
+  return sizes;
+}
+
+void Descent::step_coefficients(Iterate& iterate, const Execution& execution) const {
+  const CoefficientStep& step = model.coefficients;
+  const Sums& sums = iterate.sums;
+  if (model.method == Method::cd) {
+    const Index rank = iterate.w.rows();
+    const int sweeps = sweep_count(0.25, product_cost(source->layout, rank),
+                                   step.sweep_cost(rank, iterate.w.cols()));
+    step.descend(iterate.w, sums.cross, sums.gram, sweeps, execution);
+  } else {
+    const double small = nudge * (model.method == Method::published ? source->layout.scale : 1);
+    step.multiply(iterate.w, sums.cross, sums.gram, small, small, execution);
+  }
+}
+
+void Descent::evaluate(Iterate& iterate, const Execution& execution) const {
+  const Sums& sums = iterate.sums;
+  double total =
+      model.coefficients.objective(iterate.w, sums.cross, sums.gram, iterate.own_gram, execution);
+  for (Index t = 0; t < iterate.w.cols(); ++t)
+    total += model.coefficients.frame_weight(t) * frame_norms_[t];
+  for (Index k = 0; k < iterate.w.rows(); ++k) {
+    total += model.basis_shrinkage.l2 * sums.gram(k, k);
+    if (model.basis_shrinkage.l1 > 0) total += 2 * model.basis_shrinkage.l1 * sums.totals[k];
+  }
+  iterate.objective = total;
+}
+
+void Descent::set_coefficients(Matrix w, const Execution& execution) {
+  current_.w = std::move(w);
+  evaluate(current_, execution);
+  ahead_ = {};
+}
+
+void Descent::update_coefficients(const Execution& execution) {
+  step_coefficients(current_, execution);
+  set_coefficients(std::move(current_.w), execution);
+}
+
+void Descent::update_basis(const Execution& execution) {
+  run_pass(current_, plan_basis(current_.w, current_.own_gram, execution), execution);
+  source->accept();
+  evaluate(current_, execution);
+  ahead_ = {};
+}
+
+void Descent::couple(Coupling coupling, const Execution& execution) {
+  model.coefficients.coupling = std::move(coupling);
+  evaluate(current_, execution);
+  converged_ = false;
+  settled_from_ = Index(history_.size());
+}
+
+// Extrapolation follows Ang and Gillis (2019). A step that would raise J is taken again without it.
+void Descent::iterate(const Execution& execution) {
+  const bool extrapolates = !ahead_.empty();
+  Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
+  ahead_ = {};
+  std::vector<double> sizes;
+  if (model.method == Method::cd) {
+    BasisStep step = plan_basis(next.w, extrapolates ? Matrix() : current_.own_gram, execution);
+    if (model.invariant()) reseed_unused(step, execution);
+    step.momentum = extrapolates ? momentum_ : 0;
+    sizes = run_pass(next, std::move(step), execution);
+    step_coefficients(next, execution);
+  } else {
+    next.sums = current_.sums;
+    step_coefficients(next, execution);
+    run_pass(next, plan_basis(next.w, {}, execution), execution);
+  }
+  evaluate(next, execution);
+
+  if (!(next.objective <= current_.objective) && model.method != Method::published) {
+    if (extrapolates) {
+      momentum_cap_ = momentum_;
+      momentum_ /= 1.5;
+      return iterate(execution);
+    }
+    // A plain step rises only by rounding, so nothing more is to be gained.
+    if (model.tol > 0) {
+      if (history_.empty()) history_.push_back(current_.objective);
+      converged_ = true;
+      return;
+    }
+  }
+  source->accept();
+  if (model.method == Method::cd) {
+    if (extrapolates) {
+      momentum_ = std::min(momentum_cap_, 1.05 * momentum_);
+      momentum_cap_ = std::min(1.0, 1.01 * momentum_cap_);
+    }
+    ahead_ = std::move(current_.w);
+    scale_rows(ahead_, sizes);
+    extrapolate(next.w, ahead_, momentum_);
+  }
+  current_ = std::move(next);
+  history_.push_back(current_.objective);
+  converged_ = stalled();
+}
+
+bool Descent::stalled() const {
+  const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
+  if (model.tol == 0) return false;
+  if (current_.objective <= 0) return true;
+  return count - settled_from_ > window &&
+         std::abs(history_[count - 1 - window] - current_.objective) <=
+             window * model.tol * current_.objective;
+}
+
+bool Descent::advance(Index iterations, const Execution& execution) {
+  for (Index i = 0; i < iterations && !converged_; ++i) iterate(execution);
+  return converged_;
+}
+
+std::vector<double> Descent::frame_errors(const Execution& execution) const {
+  const Matrix& w = current_.w;
+  const Matrix product = multiply(current_.sums.gram.view(), w.view(), execution);
+  std::vector<double> errors = frame_norms_;
+  for (Index k = 0; k < w.rows(); ++k)
+    for (Index t = 0; t < w.cols(); ++t)
+      errors[t] += w(k, t) * (product(k, t) - 2 * current_.sums.cross(k, t));
+  for (double& error : errors) error = std::max(error, 0.0);
+  return errors;
+}
+
+}  // namespace pynmf

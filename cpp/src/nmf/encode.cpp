@@ -1,0 +1,201 @@
+#include "nmf/encode.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "linalg/dense.hpp"
+#include "nmf/coefficient_step.hpp"
+#include "runtime/check.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf {
+namespace {
+
+constexpr Index band_height = 52, panel_tiles = 8;
+
+// Packs the basis, and X a block at a time, and calls visit(row, x, basis, work, is_first) with the
+// tiles of both for the same columns. A band of rows is visited by one thread, from left to right,
+// and `work` has room for its rows of W and for one tile.
+template <class Input, class Factor, class Visit>
+void for_each_block(View<const Input> x, double scale, View<const Factor> basis,
+                    const Execution& execution, const Visit& visit) {
+  using T = RealOf<Input>;
+  constexpr Index width = tile_width<T>;
+  require_that(basis.cols == x.cols, "the basis must have as many columns as X");
+  const Index rank = basis.rows, tiles = ceil_div(x.cols, width),
+              bands = ceil_div(x.rows, band_height);
+  const Buffer<T> packed(rank * tiles * width);
+  kernels<PackKernels<Factor, T>>().pack(basis, 1, packed.data());
+
+  const int threads = team_size(execution, bands, (2.0 * rank + 16) * x.rows * x.cols);
+  const Index block_size = band_height * panel_tiles * width;
+  const Index room = block_size + band_height * (tile_width<T> + ceil_div(rank, width) * width);
+  const Buffer<T> scratch(threads * room);
+  parallel_for(execution, bands, threads, [&](Index band, int thread) {
+    const Index row = band * band_height, height = std::min(band_height, x.rows - row);
+    T* const block = &scratch[thread * room];
+    for (Index tile = 0; tile < tiles; tile += panel_tiles) {
+      const Index count = std::min(panel_tiles, tiles - tile), first = tile * width;
+      kernels<PackKernels<Input, T>>().pack(
+          x.block(row, first, height, std::min(count * width, x.cols - first)), T(scale), block);
+      visit(row, Tiles<T>{block, height, count}, Tiles<T>{&packed[first * rank], rank, count},
+            block + block_size, tile == 0);
+    }
+  });
+}
+
+// Coordinate descent over the components, with momentum that restarts whenever J rises. It stops
+// when a sweep gains less than `tolerance` of what all have gained.
+void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const CoefficientStep& step,
+            double tolerance, const Execution& execution) {
+  constexpr int most_rounds = 400;
+  Matrix ahead = w, slope = step.slope(w, cross, gram, execution);
+  double gained = 0;
+  for (int round = 0, run = 0; round < most_rounds; ++round) {
+    step.descend(ahead, cross, gram, 1, execution);
+    Matrix next_slope = step.slope(ahead, cross, gram, execution);
+    double gain = 0;  // Exact for a quadratic, and free of the cancellation in J itself.
+    for (Index i = 0; i < w.size(); ++i)
+      gain += (w.data()[i] - ahead.data()[i]) * (slope.data()[i] + next_slope.data()[i]);
+    if (!(gain > 0)) {
+      if (run <= 1) return;
+      run = 0;
+      ahead = w;
+      continue;
+    }
+    std::swap(w, ahead);
+    slope = std::move(next_slope);
+    gained += gain;
+    if (gain < tolerance * gained) return;
+    extrapolate(w, ahead, run / (run + 3.0));
+    ++run;
+  }
+}
+
+}  // namespace
+
+Directions::Directions(View<const double> basis, const Execution& execution)
+    : lengths(basis.rows), unit(basis) {
+  require_that(basis.rows > 0, "the basis must have at least one row");
+  for (Index k = 0; k < basis.rows; ++k) {
+    const std::span row(unit.row(k), basis.cols);
+    const double scale =
+        unit_scale(checked_maximum(View<const double>{row.data(), 1, basis.cols}, execution, k));
+    for (double& value : row) value *= scale;
+    const double length = std::sqrt(inner(row.data(), row.data(), basis.cols));
+    for (double& value : row) value *= length > 0 ? 1 / length : 0;
+    lengths[k] = length / scale;
+  }
+  gram = gram_of_rows(std::as_const(unit).view(), execution);
+}
+
+Matrix project(const Data& data, double scale, View<const double> unit,
+               const Execution& execution) {
+  return std::visit(
+      [&](auto x) {
+        Matrix cross(unit.rows, x.rows);
+        for_each_block(x, scale, unit, execution,
+                       [&]<class T>(Index row, Tiles<T> block, Tiles<T> basis, T*, bool) {
+                         kernels<TileKernels<T>>().dot(
+                             basis, block, cross.view().block(0, row, unit.rows, block.rows), false,
+                             {});
+                       });
+        return cross;
+      },
+      data);
+}
+
+template <class T>
+void solve_coefficients(View<double> cross, double scale, const Directions& basis,
+                        const Penalty& penalty, bool invariant, View<T> out,
+                        const Execution& execution) {
+  const Index rank = cross.rows;
+  check_penalty(penalty, cross.cols);
+  require_that(rank == basis.gram.rows() && out.rows == cross.cols && out.cols == rank,
+               "the projection does not fit the basis");
+
+  // The unknowns are u_k = w_k / back_k, for a basis whose rows have the lengths `sizes`.
+  std::vector<double> back(rank), sizes = invariant ? std::vector<double>(rank, 1) : basis.lengths;
+  Matrix gram = basis.gram;
+  for (Index k = 0; k < rank; ++k) {
+    const double length = basis.lengths[k];
+    if (length == 0) continue;
+    back[k] = sizes[k] / length / scale;
+    gram(k, k) += penalty.coefficients.l2 / length / length;
+    for (Index j = 0; j < rank; ++j) gram(k, j) *= sizes[k] * sizes[j];
+    const double offset = penalty.coefficients.l1 * scale / length;
+    if (offset > 0 || !invariant)
+      for (Index t = 0; t < cross.cols; ++t) cross(k, t) = sizes[k] * (cross(k, t) - offset);
+  }
+
+  const CoefficientStep step{.precision = &penalty.precision,
+                             .weight = std::min(penalty.weight, heaviest_weight)};
+  Matrix smoothed(step.separable() ? 0 : rank, cross.cols);
+  const View<double> u = step.separable() ? cross : smoothed.view();
+  Nnls(gram).solve(cross, u, execution);
+  if (!step.separable())
+    smooth(smoothed, Matrix(cross), gram, step, sizeof(T) == 4 ? 1e-7 : 1e-17, execution);
+  for (Index t = 0; t < out.rows; ++t)
+    for (Index k = 0; k < rank; ++k)
+      out(t, k) = T(back[k] * (smoothed.empty() ? u(k, t) : smoothed(k, t)));
+}
+
+template void solve_coefficients(View<double>, double, const Directions&, const Penalty&, bool,
+                                 View<float>, const Execution&);
+template void solve_coefficients(View<double>, double, const Directions&, const Penalty&, bool,
+                                 View<double>, const Execution&);
+
+template <class Factor>
+double residual_norm(const Data& data, double scale, View<const Factor> w, View<const Factor> h,
+                     const Execution& execution) {
+  return std::visit(
+      [&](auto x) {
+        require_that(w.rows == x.rows && w.cols == h.rows, "the factors do not fit X");
+        std::vector<double> sums(ceil_div(x.rows, band_height));
+        for_each_block(
+            x, scale, h, execution,
+            [&]<class T>(Index row, Tiles<T> block, Tiles<T> basis, T* product, bool first) {
+              const View<T> left{product + block.rows * tile_width<T>, block.rows, w.cols};
+              for (Index i = 0; first && i < left.rows; ++i)
+                for (Index k = 0; k < left.cols; ++k) left(i, k) = T(scale * w(row + i, k));
+              const auto& products = kernels<TileKernels<T>>();
+              double sum = 0;
+              for (Index tile = 0; tile < block.count; ++tile) {
+                products.multiply(left, basis.data + tile * basis.rows * tile_width<T>, product,
+                                  false);
+                sum += products.squared_distance(block.data + tile * block.rows * tile_width<T>,
+                                                 product, block.rows);
+              }
+              sums[row / band_height] += sum;
+            });
+        return std::sqrt(std::reduce(sums.begin(), sums.end())) / scale;
+      },
+      data);
+}
+
+template double residual_norm(const Data&, double, View<const float>, View<const float>,
+                              const Execution&);
+template double residual_norm(const Data&, double, View<const double>, View<const double>,
+                              const Execution&);
+
+Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty,
+              const Execution& execution) {
+  const double scale = unit_scale(checked_maximum(data, execution));
+  const Directions directions(basis, execution);
+  Matrix cross = project(data, scale, directions.unit.view(), execution);
+  Matrix coefficients(cross.cols(), cross.rows());
+  solve_coefficients(cross.view(), scale, directions, penalty, true, coefficients.view(),
+                     execution);
+  return coefficients;
+}
+
+double reconstruction_error(const Data& data, View<const double> coefficients,
+                            View<const double> basis, const Execution& execution) {
+  return residual_norm(data, unit_scale(checked_maximum(data, execution)), coefficients, basis,
+                       execution);
+}
+
+}  // namespace pynmf

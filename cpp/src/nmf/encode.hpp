@@ -1,0 +1,35 @@
+// Coefficients for a given basis, in two parts, so that data can come in blocks or be sparse.
+#pragma once
+
+#include "pynmf/nmf.hpp"
+
+namespace pynmf {
+
+// A heavier penalty flattens the coefficients no further, and only magnifies their rounding.
+constexpr double heaviest_weight = 1e15;
+
+void check_penalty(const Penalty& penalty, Index frames);
+
+// A basis, as the lengths of its rows and the Gram matrix of their directions.
+struct Directions {
+  explicit Directions(View<const double> basis, const Execution& execution);
+  std::vector<double> lengths;
+  Matrix unit, gram;
+};
+
+// scale unit X' (rank x frames). `scale` is unit_scale() of the data's maximum.
+Matrix project(const Data& data, double scale, View<const double> unit, const Execution& execution);
+
+// Fills `out` (frames x rank) from the projection, which it overwrites. With `invariant` off the
+// penalty is the published one, which lacks the lengths of the basis.
+template <class T>
+void solve_coefficients(View<double> cross, double scale, const Directions& basis,
+                        const Penalty& penalty, bool invariant, View<T> out,
+                        const Execution& execution);
+
+// |X - WH|, for factors of float or double.
+template <class Factor>
+double residual_norm(const Data& data, double scale, View<const Factor> coefficients,
+                     View<const Factor> basis, const Execution& execution);
+
+}  // namespace pynmf

@@ -1,0 +1,120 @@
+// The default start: the most distinct frames, refined on growing samples of the pixels.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "linalg/dense.hpp"
+#include "nmf/descent.hpp"
+
+namespace pynmf {
+namespace {
+
+using Rule = BasisStep::Rule;
+
+// Rows that each pick a frame, by pivoted Cholesky of the frames' Gram matrix: each is the frame
+// furthest from the span of those before it. A pass of rank 1 gives a column of that matrix. Once
+// the frames are spanned, the rest are random blends. With a seed, the pivots are drawn at random,
+// in proportion to their distance.
+Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
+  const Index frames = source.layout.rows;
+  std::mt19937_64 generator(seed);
+  const auto uniform = [&] { return double((generator() >> 11) + 1) * 0x1p-53; };
+
+  BasisStep probe{
+      .rule = Rule::assign, .left = Matrix(1, frames, 1.0 / frames), .want_norms = true};
+  const Sums mean = source.pass(probe, execution);
+  probe.want_norms = false;
+  const double typical = std::reduce(mean.norms.begin(), mean.norms.end()) / frames;
+
+  Matrix picks(rank, frames), factor(rank, frames);
+  std::vector<double> remaining = mean.norms, explained(frames), weights(rank);
+  for (Index k = 0; k < rank; ++k) {
+    Index pivot = -1;
+    double best = 0;
+    for (Index t = 0; t < frames; ++t) {
+      if (remaining[t] <= 10 * source.layout.epsilon * mean.norms[t]) continue;
+      double distance = remaining[t];
+      if (k == 0)
+        distance = std::max(1e-6 * distance,
+                            distance - mean.cross(0, t) * mean.cross(0, t) / mean.gram(0, 0));
+      // Dim frames count for nearly as much as bright ones, unless they are all but empty.
+      double score = distance / (mean.norms[t] + typical);
+      if (seed) score /= 1e-300 - std::log(uniform());
+      if (score > best) best = score, pivot = t;
+    }
+    if (pivot < 0) {
+      for (Index t = 0; t < frames; ++t) picks(k, t) = std::pow(uniform(), 4) / frames;
+      continue;
+    }
+    picks(k, pivot) = 1;
+    if (k + 1 == rank) break;
+    std::copy_n(picks.row(k), frames, probe.left.data());
+    const Matrix column = source.pass(probe, execution).cross;
+    for (Index j = 0; j < k; ++j) weights[j] = factor(j, pivot);
+    kernels<TileKernels<double>>().combine(weights.data(), factor.view().block(0, 0, k, frames),
+                                           explained.data());
+    const double scale = 1 / std::sqrt(remaining[pivot]);
+    for (Index t = 0; t < frames; ++t) {
+      factor(k, t) = (column(0, t) - explained[t]) * scale;
+      remaining[t] -= factor(k, t) * factor(k, t);
+    }
+    remaining[pivot] = 0;
+  }
+  return picks;
+}
+
+// Each image is a picked frame plus the mean frame, and W is fitted only roughly. The exact fit of
+// pure frames is a trap: every component holds on to the noise of its own frame.
+void start_from_picks(Descent& descent, Index rank, std::uint64_t seed,
+                      const Execution& execution) {
+  const Index frames = descent.source->layout.rows;
+  const bool multiplies = descent.model.method != Method::cd;
+  BasisStep step{.rule = Rule::assign, .left = pick_frames(*descent.source, rank, seed, execution)};
+  for (double& weight : std::span(step.left.data(), step.left.size()))
+    weight += (multiplies ? 0.05 : 1.0) / frames;
+  descent.start_with(Matrix(rank, frames), std::move(step), execution);
+
+  const Sums& sums = descent.current().sums;
+  Matrix w(rank, frames);
+  descend(sums.gram, sums.cross.view(), w.view(), 10, 0, execution);
+  // Multiplicative updates are slow to leave zero, so their start is kept away from it.
+  for (Index t = 0; t < frames && multiplies; ++t) {
+    double total = 0;
+    for (Index k = 0; k < rank; ++k) total += w(k, t);
+    for (Index k = 0; k < rank; ++k) w(k, t) += 0.05 * (total / rank - w(k, t));
+  }
+  descent.set_coefficients(std::move(w), execution);
+}
+
+}  // namespace
+
+void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed,
+                                const Execution& execution) {
+  const Layout& layout = descent.source->layout;
+  constexpr Index ratio = 4;
+  Index stride = 1;
+  if (descent.model.method == Method::cd) {
+    const double fewest = std::max<Index>(1000, 10 * rank) / layout.density;
+    while (double(layout.cols / (ratio * stride)) >= fewest) stride *= ratio;
+  }
+  if (stride == 1) return start_from_picks(descent, rank, seed, execution);
+
+  Matrix w;
+  for (Index iterations = 100; stride > 1; stride /= ratio, iterations = 30) {
+    Model model = descent.model;
+    model.coefficients.shrinkage.l1 /= stride;
+    model.coefficients.shrinkage.l2 /= stride;
+    model.tol = 1e-3;
+    Descent coarse(descent.source->sample(stride), std::move(model));
+    if (w.empty())
+      start_from_picks(coarse, rank, seed, execution);
+    else
+      coarse.start_from_coefficients(std::move(w), execution);
+    coarse.advance(iterations, execution);
+    w = coarse.current().w;
+  }
+  descent.start_from_coefficients(std::move(w), execution);
+}
+
+}  // namespace pynmf

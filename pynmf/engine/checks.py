@@ -1,0 +1,54 @@
+"""Checks of single arguments. Each returns the value, or names the argument and what it may be."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+MAX_RANK = 2048
+
+
+def whole(name: str, value: Any, lowest: int, highest: int = 2**31 - 1) -> int:
+    """An integer in a closed range."""
+    if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        raise ValueError(f"{name} must be an integer from {lowest} to {highest}; got {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, lowest: float = 0, highest: float = math.inf) -> float:
+    """A finite number in a closed range."""
+    if not isinstance(value, Real) or not (
+        math.isfinite(value) and lowest <= float(value) <= highest
+    ):
+        raise ValueError(f"{name} must be a finite number in [{lowest}, {highest}]; got {value!r}")
+    return float(value)
+
+
+def choice(name: str, value: Any, allowed: Collection[str | None]) -> Any:
+    """One of a few names."""
+    if not isinstance(value, str | None) or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
+    return value
+
+
+def factor(name: str, value: Any, shape: tuple[int | None, int | None]) -> np.ndarray:
+    """A finite, nonnegative matrix or image stack of this shape, where None admits any size."""
+    if value is None:
+        raise ValueError(f"{name} is required, as an array of shape {shape}")
+    array = np.asarray(value, dtype=np.float64)
+    if array.ndim == 3:
+        array = array.reshape(len(array), -1)
+    if array.ndim != 2 or any(
+        size not in (None, got) for size, got in zip(shape, array.shape, strict=True)
+    ):
+        wanted = tuple("any" if size is None else size for size in shape)
+        raise ValueError(f"{name} has the wrong shape: expected {wanted}, got {array.shape}")
+    if not (valid := np.isfinite(array) & (array >= 0)).all():
+        row, column = np.argwhere(~valid)[0]
+        raise ValueError(
+            f"{name} must be finite and nonnegative, but holds {array[row, column]} "
+            f"at row {row}, column {column}"
+        )
+    return array

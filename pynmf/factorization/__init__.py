@@ -1,0 +1,8 @@
+"""The factorisations, as scikit-learn estimators."""
+
+from pynmf.factorization.graph import GNMF
+from pynmf.factorization.neighbors import neighbor_graph
+from pynmf.factorization.nmf import NMF, non_negative_factorization
+from pynmf.factorization.slow import SFNMF
+
+__all__ = ["GNMF", "NMF", "SFNMF", "neighbor_graph", "non_negative_factorization"]

@@ -1,0 +1,192 @@
+"""What the estimators share. Each supplies its penalty, and documents its own parameters."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils import Tags, check_array, check_random_state
+
+from pynmf._core import nmf as core
+from pynmf._runtime import thread_count
+from pynmf.engine import checks, fitting
+from pynmf.engine.data import Data
+from pynmf.engine.problem import Problem
+from pynmf.factorization._input import as_data, as_matrix
+
+INITS = (None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
+TOL = core.Options(1).tol
+
+SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
+        Accelerated coordinate descent, or modified multiplicative updates.
+    init : {None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"}, default None
+        None starts from the most distinct rows. "custom" takes ``W`` and ``H`` from `fit`.
+    max_iter : int, default 200
+    tol : float, default 0.0015
+        Stop when recent iterations each lower the objective by less than this share of it.
+        0 runs all `max_iter` iterations.
+    n_init : int, default 1
+        How many starts to try. The lowest objective wins.
+    random_state : int, RandomState or None
+        For the random starts, and for default starts after the first.
+    fixed_components : array of shape (n_fixed, n_features), optional
+        The first components, which are kept as they are. They count towards `n_components`.
+    callback : callable, optional
+        Called after each iteration with a `pynmf.engine.fitting.Step`. Return True to stop.
+    verbose : bool, default False
+        Show a progress bar.
+    n_threads : int, optional
+        The most threads to use. The result does not depend on it.
+    max_memory : int, optional
+        Bytes for copies of X; by default half the machine's memory. Larger data is read again
+        in each iteration, with the same result.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    n_components_, n_iter_ : int
+    converged_ : bool
+    reconstruction_err_ : float
+        ``|X - WH|``, without penalties.
+    objective_history_ : ndarray of shape (n_iter_,)
+    image_shape_ : tuple or None
+        (height, width), if X was a stack of images."""
+
+
+class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """X ~ WH, with W the transformed data and H in ``components_``."""
+
+    n_components: int | str | None
+    solver: str
+    init: str | None
+    max_iter: int
+    tol: float
+    n_init: int
+    random_state: Any
+    fixed_components: Any
+    callback: fitting.Callback | None
+    verbose: bool | int
+    n_threads: int | None
+    max_memory: float | None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", SHARED_DOC)
+
+    def _penalty(self, data: Data, **structure: Any) -> core.Penalty:
+        """The penalty on this data. `structure` holds the estimator's own arguments of `fit`."""
+        raise NotImplementedError
+
+    def _method(self) -> core.Method:
+        return getattr(core.Method, checks.choice("solver", self.solver, ("cd", "mu")))
+
+    def _problem(self, matrix: Any, rank: int, fixed: int, **structure: Any) -> Problem:
+        method, tol = self._method(), checks.number("tol", self.tol)
+        data = as_data(matrix, thread_count(self.n_threads), self.max_memory)
+        return Problem(
+            data, core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
+        )
+
+    def _fit(self, X: Any, W: Any, H: Any, **structure: Any) -> np.ndarray:
+        init = checks.choice("init", self.init, INITS)
+        max_iter, n_init = (
+            checks.whole("max_iter", self.max_iter, 1),
+            checks.whole("n_init", self.n_init, 1),
+        )
+        if self.callback is not None and not callable(self.callback):
+            raise ValueError(f"callback must be callable or None; got {self.callback!r}")
+        if init != "custom" and (W is not None or H is not None):
+            warnings.warn(
+                "When init!='custom', provided W or H are ignored. Set init='custom' to use them.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        # A fit that fails or is interrupted leaves the estimator as it was.
+        before = dict(self.__dict__)
+        try:
+            matrix = as_matrix(self, X, reset=True)
+            rows, columns = matrix.shape
+            fixed = self.fixed_components
+            fixed = (
+                fixed
+                if fixed is None
+                else checks.factor("fixed_components", fixed, (None, columns))
+            )
+            rank = self._rank(columns, H if init == "custom" else None, fixed)
+            if init == "custom":
+                H = checks.factor("H", H, (rank, columns))
+                init, n_init = (checks.factor("W", W, (rows, rank)), H), 1
+            problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
+            fit = fitting.fit(
+                problem,
+                max_iter,
+                init=init,
+                n_init=n_init,
+                rng=check_random_state(self.random_state)
+                if isinstance(init, str) or n_init > 1
+                else None,
+                fixed=fixed,
+                callback=self.callback,
+                progress=bool(self.verbose),
+            )
+            self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self.components_, self.n_components_ = fit.basis, rank
+        self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
+        self.converged_ = fit.converged
+        if not fit.converged and self.n_iter_ == max_iter and self.tol > 0:
+            warnings.warn(
+                f"Maximum number of iterations {max_iter} reached. "
+                "Increase it to improve convergence.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return fit.coefficients
+
+    def _rank(self, columns: int, start: Any, fixed: np.ndarray | None) -> int:
+        rank = self.n_components
+        if rank is None or (isinstance(rank, str) and rank == "auto"):
+            given = fixed if start is None else start
+            rank = columns if given is None or rank is None else len(given)
+        return checks.whole(
+            "n_components", rank, 1 if fixed is None else max(1, len(fixed)), checks.MAX_RANK
+        )
+
+    def _transform(self, X: Any, **structure: Any) -> np.ndarray:
+        basis = self._basis()
+        return self._problem(as_matrix(self, X, reset=False), len(basis), 0, **structure).encode(
+            basis
+        )
+
+    def _basis(self) -> np.ndarray:
+        if not hasattr(self, "components_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self.components_
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Learn the components. Takes the arguments of `fit_transform`."""
+        self._fit(X, params.pop("W", None), params.pop("H", None), **params)
+        return self
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The data that coefficients X, of shape (n_samples, n_components), stand for."""
+        basis = self._basis()
+        coefficients = check_array(X, accept_sparse=True)
+        if coefficients.shape[1] != len(basis):
+            raise ValueError(
+                f"X must have {len(basis)} columns, one a component; got {coefficients.shape[1]}"
+            )
+        return coefficients @ basis
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

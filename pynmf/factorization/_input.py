@@ -1,0 +1,66 @@
+"""From whatever a caller passes as X to checked data."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from pynmf.engine import checks
+from pynmf.engine.data import NATIVE_TYPES, Data, Dense
+
+
+def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    """X with two dimensions, its values unchecked. Records its columns, or compares them.
+
+    A stack of images becomes one row an image, and sets ``image_shape_``.
+    """
+    if isinstance(X, list | tuple):
+        X = np.asarray(X)
+    shape: Any = getattr(X, "shape", ())
+    image_shape = tuple(shape[1:]) if len(shape) == 3 else None
+    if image_shape:
+        X = X.reshape(shape[0], math.prod(image_shape))
+    if reset:
+        estimator.image_shape_ = image_shape
+    elif image_shape and getattr(estimator, "image_shape_", None) not in (None, image_shape):
+        raise ValueError(
+            f"X holds images of shape {image_shape}, "
+            f"but the model was fitted on {estimator.image_shape_}"
+        )
+
+    # scikit-learn's checks take longer than a small fit, so the plain case goes around them.
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in NATIVE_TYPES
+    if plain and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if estimator.n_features_in_ == X.shape[1]:
+            return X
+    matrix = check_array(
+        X, dtype="numeric", ensure_all_finite=False, estimator=estimator, input_name="X"
+    )
+    validate_data(
+        estimator, X if hasattr(X, "columns") else matrix, reset=reset, skip_check_array=True
+    )
+    return matrix
+
+
+def as_data(matrix: Any, threads: int, max_memory: float | None) -> Data:
+    """Check the values of what `as_matrix` returned."""
+    return Dense(matrix, threads, _budget(max_memory, matrix))
+
+
+def _budget(max_memory: float | None, matrix: Any) -> int:
+    if max_memory is not None:
+        return int(checks.number("max_memory", max_memory, 2**20, 2**62))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if math.prod(matrix.shape) > 2**22:
+        for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's.
+            with suppress(OSError, ValueError):
+                memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
+    return memory // 2

@@ -1,0 +1,83 @@
+"""The nearest-neighbour graph on the rows of a matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from pynmf._core import nmf as core
+from pynmf._runtime import thread_count
+from pynmf.engine import checks
+from pynmf.engine.data import Data
+from pynmf.factorization._input import as_data, as_matrix
+
+# Up to this many rows, all their products are taken at once.
+FEW_ROWS = 2048
+
+
+def neighbor_graph(
+    X: Any, n_neighbors: int = 5, weighting: str = "binary", *, n_threads: int | None = None
+) -> sparse.csr_array:
+    """The symmetric graph that links each row of X to its nearest rows.
+
+    Parameters
+    ----------
+    X : nonnegative array of shape (n_samples, n_features) or (n_samples, height, width)
+    n_neighbors : int, default 5
+    weighting : {"binary", "heat", "dot"}, default "binary"
+        A link weighs 1; or ``exp(-d^2 / mean d^2)`` for its length d; or the dot product of its
+        rows at unit length. None depends on the units of X.
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> neighbor_graph([[0.0], [1.0], [3.0]], 1).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 1.],
+           [0., 1., 0.]])
+    """
+    data = as_data(as_matrix(BaseEstimator(), X, reset=True), thread_count(n_threads), None)
+    return connect_neighbors(data, n_neighbors, weighting)
+
+
+def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.csr_array:
+    """`neighbor_graph`, for checked data."""
+    checks.choice("weighting", weighting, ("binary", "heat", "dot"))
+    rows = data.shape[0]
+    count = min(checks.whole("n_neighbors", n_neighbors, 1), rows - 1)
+    if count == 0:
+        return sparse.csr_array((rows, rows))
+    if not hasattr(data, "array"):
+        raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
+    X = data.array if 1e-15 < data.scale < 1e15 else data.array * data.scale
+    nearest, squared, norms = _search(X, count, data.threads)
+
+    weights = np.ones(nearest.shape)
+    if weighting == "heat" and squared.any():
+        weights = np.exp(-squared / squared.mean())
+    elif weighting == "dot":
+        own, other = norms[:, None], norms[nearest]
+        lengths = 2 * np.sqrt(own * other)
+        weights = np.clip((own + other - squared) / np.where(lengths > 0, lengths, np.inf), 0, 1)
+    starts = np.arange(0, nearest.size + 1, count)
+    graph = sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=(rows, rows))
+    return graph.maximum(graph.T).tocsr()
+
+
+def _search(X: Any, count: int, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's nearest rows, its squared distances to them, and its squared norm."""
+    if X.shape[0] > FEW_ROWS or sparse.issparse(X):
+        from sklearn.neighbors import NearestNeighbors
+        from sklearn.utils.extmath import row_norms
+
+        X = X.astype(np.float32) if X.dtype == np.uint8 else X
+        distances, nearest = NearestNeighbors(n_neighbors=count).fit(X).kneighbors()
+        return nearest, distances**2, row_norms(X, squared=True).astype(np.float64)
+    squared = core.gram_of_rows(X, threads)
+    norms = squared.diagonal().copy()
+    squared *= -2
+    squared += norms
+    np.fill_diagonal(squared, np.inf)
+    nearest = np.argpartition(squared, count - 1, axis=1)[:, :count]
+    return nearest, np.maximum(np.take_along_axis(squared, nearest, 1) + norms[:, None], 0), norms

@@ -1,0 +1,143 @@
+"""Plain NMF, with scikit-learn's parameters and objective."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from pynmf._core import nmf as core
+from pynmf.engine import checks
+from pynmf.engine.data import Data
+from pynmf.engine.fitting import Callback
+from pynmf.factorization._base import TOL, BaseFactorization
+
+
+class NMF(BaseFactorization):
+    """Nonnegative matrix factorisation: X ~ WH, with W and H nonnegative.
+
+    Minimises twice scikit-learn's objective, which is ``|X - WH|^2`` without penalties. The
+    components then have unit length.
+
+    Parameters
+    ----------
+    n_components : int, "auto" or None, default "auto"
+        The rank. "auto" takes it from ``H`` or `fixed_components`. Failing that, and for None,
+        it is the number of features.
+    alpha_W : float, default 0
+        Shrinks W. It is multiplied by the number of features.
+    alpha_H : float or "same", default "same"
+        Shrinks H. It is multiplied by the number of samples.
+    l1_ratio : float, default 0
+        The share of the shrinkage that is L1; the rest is L2.
+    shuffle : bool, default False
+        Accepted as in scikit-learn. Components are always swept in order.
+    {shared}
+
+    Examples
+    --------
+    >>> model = NMF(1)
+    >>> W = model.fit_transform([[1, 2, 0], [3, 6, 0]])
+    >>> model.inverse_transform(W).round(6)
+    array([[1., 2., 0.],
+           [3., 6., 0.]])
+    """
+
+    def __init__(
+        self,
+        n_components: int | str | None = "auto",
+        *,
+        alpha_W: float = 0.0,
+        alpha_H: float | str = "same",
+        l1_ratio: float = 0.0,
+        shuffle: bool = False,
+        solver: str = "cd",
+        init: str | None = None,
+        max_iter: int = 200,
+        tol: float = TOL,
+        n_init: int = 1,
+        random_state: Any = None,
+        fixed_components: Any = None,
+        callback: Callback | None = None,
+        verbose: bool | int = False,
+        n_threads: int | None = None,
+        max_memory: float | None = None,
+    ):
+        self.n_components = n_components
+        self.alpha_W = alpha_W
+        self.alpha_H = alpha_H
+        self.l1_ratio = l1_ratio
+        self.shuffle = shuffle
+        self.solver = solver
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.random_state = random_state
+        self.fixed_components = fixed_components
+        self.callback = callback
+        self.verbose = verbose
+        self.n_threads = n_threads
+        self.max_memory = max_memory
+
+    def _penalty(self, data: Data) -> core.Penalty:  # type: ignore[override]
+        ratio = checks.number("l1_ratio", self.l1_ratio, 0, 1)
+        alpha_W = checks.number("alpha_W", self.alpha_W)
+        alpha_H = alpha_W if self.alpha_H == "same" else checks.number("alpha_H", self.alpha_H)
+        on_W, on_H = alpha_W * data.shape[1], alpha_H * data.shape[0]
+        return core.Penalty(
+            coefficients=(on_W * ratio, on_W * (1 - ratio)),
+            basis=(on_H * ratio, on_H * (1 - ratio)),
+        )
+
+    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> np.ndarray:
+        """Learn the components, and return the coefficients of X.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features) or (n_samples, height, width)
+        y : ignored
+        W, H : arrays, optional
+            The start, for ``init="custom"``. They are not changed.
+        """
+        return self._fit(X, W, H)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The exact best coefficients of each row, whatever the other rows are."""
+        return self._transform(X)
+
+
+def non_negative_factorization(
+    X: Any,
+    W: Any = None,
+    H: Any = None,
+    n_components: int | str | None = "auto",
+    *,
+    update_H: bool = True,
+    **params: Any,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """`NMF` as a function, which returns ``(W, H, n_iter)``.
+
+    With ``update_H=False`` it solves for W under the given H. `params` are those of `NMF`.
+
+    Examples
+    --------
+    >>> W, H, n_iter = non_negative_factorization([[2.0, 4.0]], H=[[1.0, 2.0]], update_H=False)
+    >>> W.round(6)
+    array([[2.]])
+    """
+    if not update_H:
+        if W is not None:
+            warnings.warn(
+                "When update_H=False, the provided initial W is not used.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        rank = (
+            None
+            if n_components in (None, "auto")
+            else checks.whole("n_components", n_components, 1)
+        )
+        params |= {"init": None, "fixed_components": checks.factor("H", H, (rank, None))}
+        W, H, n_components = None, None, "auto"
+    model = NMF(n_components, **params)
+    return model._fit(X, W, H), model.components_, model.n_iter_
