@@ -8,7 +8,7 @@ from scipy.ndimage import affine_transform
 from skimage.data import astronaut
 
 
-def write_video(path, frames, codec="libx264", times=None, options=None, muxer=None, setup=None):
+def write_video(path, frames, codec="libx264", times=None, options=None, muxer=None):
     """Encode grey frames, 25 a second unless `times` are given in seconds."""
     with av.open(f"file:{path}", "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=25, options=options or {})
@@ -17,8 +17,6 @@ def write_video(path, frames, codec="libx264", times=None, options=None, muxer=N
         stream.thread_count = 1
         if times is not None:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
-        if setup:
-            setup(stream)
         for t, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="gray")
             frame.pts = t if times is None else round(times[t] * 1000)

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,11 @@ _MAX_DELAY = 16  # Frames by which H.264 and HEVC may store a picture out of ord
 _FULL_RANGE = 2  # AVCOL_RANGE_JPEG
 
 
-def _grey(frame: Any) -> Picture:
+def _grey(frame: Any, convert: Callable[..., Any]) -> Picture:
     """The brightness of a decoded frame, on the full range of 8 bits or, if it has more, of 16."""
     bits = max(component.bits for component in frame.format.components)
     if not _LUMA_FIRST.fullmatch(name := frame.format.name):
-        return Picture(frame.to_ndarray(format="gray16le" if bits > 8 else "gray"))
+        return Picture(convert(frame, format="gray16le" if bits > 8 else "gray").to_ndarray())
     plane = frame.planes[0]
     dtype = np.dtype(np.uint16 if bits > 8 else np.uint8)
     pixels = np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
@@ -44,7 +45,12 @@ class Movie:
     def __init__(self, path: Path, threads: int) -> None:
         self._path = path
         self._threads = threads or _core.default_threads()
+        # One converter for all frames: setting it up takes longer than using it.
+        self._convert = partial(
+            require("av.video.reformatter", "video").VideoReformatter().reformat, threads=1
+        )
         with self._opened() as (container, stream):
+            stream.thread_count = 1
             if is_truncated(path, container.format.name):
                 raise VideoError(f"{path} is truncated: it ends early. Copy or export it again")
             rate = float(stream.guessed_rate or 25)
@@ -110,8 +116,8 @@ class Movie:
 
     def _picture(self, frame: Any) -> Picture:
         if (frame.width, frame.height, frame.format.name) != self._layout:  # As in video calls.
-            frame = frame.reformat(*self._layout)
-        picture = _grey(frame)
+            frame = self._convert(frame, *self._layout)
+        picture = _grey(frame, self._convert)
         return picture._replace(pixels=_upright(picture.pixels, *self._turn))
 
     @contextmanager

@@ -7,20 +7,25 @@ namespace pynmf {
 namespace vision {
 namespace {
 
-// Output j covers [j, j + 1) * in / out. It reads `taps` inputs from starts[j] on.
+Index in_fours(Index n) { return (n + 3) / 4 * 4; }
+
+// Output j covers [j, j + 1) * in / out, which `taps` inputs from starts[j] on include. Those it
+// does not touch, and the outputs that fill the last four, have no weight.
 struct Coverage {
   Index taps;
   std::vector<int> starts;
-  std::vector<float> weights;  // taps x out
+  std::vector<float> weights;  // out x taps
 
   Coverage(Index in, Index out)
-      : taps(std::min(in, in % out ? in / out + 2 : in / out)), starts(out), weights(taps * out) {
+      : taps(in_fours(in % out ? in / out + 2 : in / out)),
+        starts(in_fours(out)),
+        weights(taps * in_fours(out)) {
     const float share = 1 / float(in);
     for (Index j = 0; j < out; ++j) {
-      starts[j] = int(std::min(j * in / out, in - taps));
-      for (Index k = 0, i = starts[j]; k < taps; ++k, ++i) {
+      starts[j] = int(j * in / out);
+      for (Index k = 0, i = starts[j]; i * out < (j + 1) * in; ++k, ++i) {
         const Index overlap = std::min((i + 1) * out, (j + 1) * in) - std::max(i * out, j * in);
-        weights[k * out + j] = float(std::max<Index>(overlap, 0)) * share;
+        weights[j * taps + k] = float(overlap) * share;
       }
     }
   }
@@ -58,7 +63,8 @@ void resample(View<const In> image, View<Out> result, double unit, Levels levels
   const bool same_height = image.rows == result.rows, same_width = image.cols == result.cols;
   const Coverage down(same_height ? 1 : image.rows, same_height ? 1 : result.rows);
   const Coverage across(same_width ? 1 : image.cols, same_width ? 1 : result.cols);
-  const Buffer<float> sum(image.cols), narrowed(result.cols);
+  const Buffer<float> sum(image.cols + across.taps), narrowed(in_fours(result.cols));
+  std::fill_n(sum.data() + image.cols, across.taps, 0.f);
   // The kernels need contiguous rows. Strided results go by bands, to fill whole cache lines.
   constexpr Index band_rows = 32;
   std::vector<In> line(image.col_stride == 1 ? 0 : image.cols);
@@ -67,8 +73,8 @@ void resample(View<const In> image, View<Out> result, double unit, Levels levels
   for (Index i = 0; i < result.rows; ++i) {
     for (Index k = 0; k < down.taps; ++k) {
       const Index source = same_height ? i : down.starts[i] + k;
-      const double weight = same_height ? 1 : down.weights[k * result.rows + i];
-      if (k > 0 && weight == 0) continue;
+      const double weight = down.weights[(same_height ? 0 : i * down.taps) + k];
+      if (weight == 0) break;
       if (!line.empty())
         copy<In>(image.block(source, 0, 1, image.cols), {line.data(), 1, image.cols});
       add(line.empty() ? &image(source, 0) : line.data(), image.cols, weight * unit, k == 0,

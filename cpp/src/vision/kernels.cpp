@@ -28,17 +28,36 @@ void write(const float* __restrict values, Index n, double gain, double offset, 
   if constexpr (std::is_integral_v<T>) {
     const float a = float(gain), b = float(offset) + 0.5f, top = T(-1);
     for (Index j = 0; j < n; ++j) row[j] = T(int(min(max(a * values[j] + b, 0.f), top)));
+  } else if (sizeof(T) == 4 && gain == 1 && offset == 0) {
+    __builtin_memcpy(row, values, n * sizeof(float));
   } else {
     const double top = sizeof(T) == 4 ? __FLT_MAX__ : __DBL_MAX__;
     for (Index j = 0; j < n; ++j) row[j] = T(max(-top, min(top, gain * values[j] + offset)));
   }
 }
 
-void gather(const float* __restrict row, const int* __restrict starts,
-            const float* __restrict weights, Index taps, Index n, float* __restrict out) {
-  for (Index j = 0; j < n; ++j) out[j] = weights[j] * row[starts[j]];
-  for (Index k = 1; k < taps; ++k)
-    for (Index j = 0; j < n; ++j) out[j] += weights[k * n + j] * (row + k)[starts[j]];
+PYNMF_INLINE Four four(const float* from) {
+  Four value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// The sums of neighbouring lanes of a, then of b.
+PYNMF_INLINE Four add_pairs(Four a, Four b) {
+  return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+}
+
+void gather(const float* row, const int* starts, const float* weights, Index taps, Index n,
+            float* out) {
+  for (Index j = 0; j < n; j += 4, weights += 4 * taps) {
+    Four sums[4];
+    for (int l = 0; l < 4; ++l) sums[l] = four(weights + l * taps) * four(row + starts[j + l]);
+    for (Index k = 4; k < taps; k += 4)
+      for (int l = 0; l < 4; ++l)
+        sums[l] += four(weights + l * taps + k) * four(row + starts[j + l] + k);
+    const Four result = add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3]));
+    __builtin_memcpy(out + j, &result, sizeof result);
+  }
 }
 
 void halve(View<const float> image, View<float> out) {
@@ -106,7 +125,7 @@ void warp(View<const float> image, const float (&map)[2][3], View<float> out) {
       const int col = int(x), row = int(y);
       Four near[4] = {};
       if (col > 0 && row > 0 && col + 2 <= last_col && row + 2 <= last_row) {
-        for (int k = 0; k < 4; ++k) __builtin_memcpy(&near[k], &image(row + k - 1, col - 1), 16);
+        for (int k = 0; k < 4; ++k) near[k] = four(&image(row + k - 1, col - 1));
       } else {
         for (int k = 0; k < 4; ++k)
           for (int l = 0; l < 4; ++l)

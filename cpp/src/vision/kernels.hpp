@@ -34,7 +34,8 @@ struct NormalEquations {
 
 // On images with padded rows. A pixel that is NaN is missing.
 struct ImageKernels {
-  // out[j] = sum over k < taps of weights[k * n + j] * row[starts[j] + k].
+  // out[j] = sum over k < taps of weights[j * taps + k] * row[starts[j] + k].
+  // Both taps and n are taken in fours.
   void (*gather)(const float* row, const int* starts, const float* weights, Index taps, Index n,
                  float* out);
   // Means of 2 x 2 blocks.

@@ -10,7 +10,7 @@ namespace {
 constexpr double fitted_pixels = 128 * 128;  // Larger frames are fitted at this size.
 constexpr Index coarsest_side = 12;
 constexpr int max_steps = 8;        // At each level.
-constexpr double precision = 0.02;  // Pixels.
+constexpr double precision = 0.04;  // A smaller step is the last: in pixels, or tenths of the gain.
 
 struct Motion {
   double x = 0, y = 0;
@@ -50,11 +50,15 @@ struct Fitter {
       motion.y *= 2;
       motion.light.noise *= 2;  // Halving had averaged it.
       for (int step = 0; step < max_steps; ++step) {
+        const double gain = motion.light.gain;
         const Correction c =
             references[level].step(shifters[level](image, motion.x, motion.y), motion.light);
         motion.x = std::clamp(motion.x + c.x, -image.cols() / 3.0, image.cols() / 3.0);
         motion.y = std::clamp(motion.y + c.y, -image.rows() / 3.0, image.rows() / 3.0);
-        if (step > 0 && std::hypot(c.x, c.y) < (level ? 5 * precision : precision)) break;
+        const double moved = std::hypot(c.x, c.y) + 10 * std::abs(motion.light.gain / gain - 1);
+        if (moved < (level ? 10 * precision : precision) &&
+            (step > 0 || level + 1 < frame.levels()))
+          break;
       }
     }
     return motion;

@@ -11,8 +11,8 @@ using Point = std::complex<double>;  // x + i y
 
 // The matched part of the face's square: brows to mouth, without hair or background.
 constexpr Box inner{0.16, 0.16, 0.68, 0.68};
-constexpr Box surroundings{-0.15, -0.15, 1.3, 1.3};  // Where the next image is searched.
-constexpr Index patch_sides[] = {12, 24, 48};        // Coarse to fine.
+constexpr Box surroundings{-0.15, -0.15, 1.3, 1.3};      // Where the next image is searched.
+constexpr std::array<Index, 3> patch_sides{12, 24, 48};  // Coarse to fine.
 constexpr int max_steps = 8;
 constexpr double precision = 0.03;  // Pixels of a patch.
 constexpr double min_correlation = 0.5;
@@ -63,6 +63,13 @@ class Window {
     down_ = double(pixels_.rows()) / height;
   }
 
+  // The same window for samples twice as far apart.
+  Window halved() const {
+    Window half(Image((pixels_.rows() + 1) / 2, (pixels_.cols() + 1) / 2), *this);
+    resample<float>(pixels_.view(), half.pixels_.view());
+    return half;
+  }
+
   double unit() const { return unit_; }
 
   // Beyond the window, its edge is repeated.
@@ -78,6 +85,13 @@ class Window {
   }
 
  private:
+  Window(Image pixels, const Window& area)
+      : pixels_(std::move(pixels)),
+        corner_(area.corner_),
+        across_(area.across_ * pixels_.cols() / area.pixels_.cols()),
+        down_(area.down_ * pixels_.rows() / area.pixels_.rows()),
+        unit_(area.unit_) {}
+
   Image pixels_;
   Point corner_;
   double across_, down_, unit_;
@@ -101,10 +115,10 @@ class Patches {
  public:
   template <class T>
   Patches(View<const T> image, const Pose& pose) {
-    for (const Index side : patch_sides) {
-      windows_.emplace_back(image, pose, surroundings, inner.width / side);
-      patches_.emplace_back(side, side);
-    }
+    windows_.emplace_back(image, pose, surroundings, inner.width / patch_sides.back());
+    while (windows_.size() < patch_sides.size())
+      windows_.insert(windows_.begin(), windows_.front().halved());
+    for (const Index side : patch_sides) patches_.emplace_back(side, side);
   }
 
   const Image& at(size_t level, const Pose& pose) const {
@@ -164,7 +178,7 @@ bool Tracker::follow(View<const T> image, const Box* hint) {
             std::abs(shift) < side))
         return false;
       const double moved = std::abs(shift) + (level > 0) * std::abs(stretch) * side / 2;
-      if ((step > 0 && moved < precision * (patch_sides[2] / side)) || step + 1 == max_steps) {
+      if ((step > 0 && moved < precision * (patch_sides.back() / side)) || step + 1 == max_steps) {
         correlation = reference.correlation(patch);
         break;
       }
