@@ -1,0 +1,143 @@
+"""The picture of a clip's phases."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pynmf.phases import PHASES, Phases, Segment, segments_of
+from pynmf.plots import literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = dict(zip(PHASES, ["#bbbbbb", "#009e73", "#e69f00", "#56b4e9"], strict=True))
+
+_WIDTH, _LEFT, _RIGHT, _GAP = 10.0, 0.7, 0.25, 0.15  # Inches.
+_KEY_FRAMES = 5
+
+
+def plot_phases(
+    result: Phases,
+    frames: ArrayLike,
+    times: ArrayLike | None = None,
+    *,
+    title: str = "",
+    visible: ArrayLike | None = None,
+    truth: ArrayLike | None = None,
+) -> "Figure":
+    """Draw the envelope and its phases, under key frames and the part that moved.
+
+    Parameters
+    ----------
+    result : Phases
+        From `detect_phases`.
+    frames : array of shape (time, height, width)
+        The frames that it was given.
+    times : array of shape (time,), optional
+        In seconds. Without them the axis counts frames.
+    title : str
+    visible : mask of shape (time,), optional
+        Frames marked False are hatched.
+    truth : array of shape (time,), optional
+        A known envelope, to draw beside the one found.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from pynmf.phases import demo_clip, detect_phases
+    >>> clip = demo_clip()
+    >>> figure = plot_phases(detect_phases(clip.frames), clip.frames, clip.times)
+    >>> figure.axes[0].get_xlabel()
+    'time (s)'
+    """
+    images, count = np.asarray(frames), len(result.labels)
+    if images.ndim != 3 or images.shape != (count, *result.part.shape):
+        raise ValueError(
+            f"frames must be the images that gave the result, {(count, *result.part.shape)}; "
+            f"got shape {images.shape}"
+        )
+    for name, values in (("times", times), ("visible", visible), ("truth", truth)):
+        if values is not None and np.shape(values) != (count,):
+            raise ValueError(f"{name} must have shape ({count},); got {np.shape(values)}")
+    x = np.arange(count) if times is None else np.asarray(times)
+    seen = np.ones(count, bool) if visible is None else np.asarray(visible, bool)
+    keys = _key_frames(result, seen)
+
+    # The layout is worked out here: matplotlib's own would draw everything twice.
+    cell = (_WIDTH - _LEFT - _RIGHT - _KEY_FRAMES * _GAP) / (_KEY_FRAMES + 1)
+    tall = cell * float(np.clip(images.shape[1] / images.shape[2], 0.2, 1.4))
+    height = 4.25 + tall + (0.3 if title else 0)
+    figure = new_figure(_WIDTH, height)
+
+    def place(left: float, bottom: float, width: float, extent: float) -> "Axes":
+        return figure.add_axes((left / _WIDTH, bottom / height, width / _WIDTH, extent / height))
+
+    def thumbnail(column: int, image: NDArray[Any], text: str, colour: str, **style: Any) -> None:
+        axes = place(_LEFT + column * (cell + _GAP), 3.65, cell, tall)
+        axes.imshow(image, interpolation="bilinear", **style)
+        axes.set_axis_off()  # Ticks take longer to make than everything else.
+        axes.set_title(text, fontsize=10, y=1, pad=5)
+        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]).T
+        axes.fill(*corners, transform=axes.transAxes, fill=False, ec=colour, lw=3, clip_on=False)
+
+    chart = place(_LEFT, 0.55, _WIDTH - _LEFT - _RIGHT, 2.6)
+    _draw_envelope(chart, result, x, seen, truth)
+    chart.set_xlabel("frame" if times is None else "time (s)")
+    chart.plot(x[keys], result.envelope[keys], "o", color="black", mfc="white", clip_on=False)
+    darkest, brightest = images[keys].min(), images[keys].max()
+    for column, key in enumerate(keys):
+        phase = PHASES[result.labels[key]]
+        text = f"{phase}, frame {key}" if times is None else f"{phase}, {x[key]:.2f} s"
+        thumbnail(
+            column, images[key], text, COLOURS[phase], cmap="gray", vmin=darkest, vmax=brightest
+        )
+    if result.labels.any():
+        thumbnail(_KEY_FRAMES, result.part, "what moved", "black", cmap="inferno", vmin=0)
+    if title:
+        figure.text(_LEFT / _WIDTH, 1 - 0.35 / height, literal(title), fontsize=13, weight="bold")
+    return figure
+
+
+def _draw_envelope(
+    axes: "Axes", result: Phases, x: NDArray[Any], seen: NDArray[np.bool_], truth: ArrayLike | None
+) -> None:
+    edges = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
+
+    def shade(runs: list[Segment], label: str, **style: Any) -> None:
+        spans = [(edges[run.start], edges[run.stop] - edges[run.start]) for run in runs]
+        if spans:
+            axes.broken_barh(spans, (-1, 3), label=label, linewidth=0, **style)
+
+    for phase, colour in COLOURS.items():
+        shade([run for run in result.segments if run.phase == phase], phase, fc=colour, alpha=0.35)
+    lost = [run for run in segments_of(seen) if not seen[run.start]]
+    shade(lost, "no face", fc="white", ec="#999999", hatch="//")
+    if truth is not None:
+        axes.plot(x, np.asarray(truth), "--", color="#d55e00", linewidth=1.5, label="true envelope")
+    thin = len(result.segments) > 100
+    axes.plot(x, np.where(seen, result.envelope, np.nan), color="black", lw=0.5 if thin else 1.5)
+    if not result.labels.any():
+        axes.text(0.5, 0.5, "no expression found", ha="center", transform=axes.transAxes, size=13)
+    axes.set(xlim=(x[0], x[-1]), ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="envelope")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=6, frameon=False, borderaxespad=0.1)
+
+
+def _key_frames(result: Phases, seen: NDArray[np.bool_]) -> list[int]:
+    """The phases of a single event; or a neutral frame and the strongest apexes of many."""
+    runs = [(run.phase, np.arange(run.start, run.stop)) for run in result.segments]
+    runs = [(phase, frames[seen[frames]]) for phase, frames in runs if seen[frames].any()]
+    keys = [
+        frames[np.argmax(result.envelope[frames]) if phase == "apex" else len(frames) // 2]
+        for phase, frames in runs
+    ]
+    if len(keys) > _KEY_FRAMES:
+        apexes = [key for key, (phase, _) in zip(keys, runs, strict=True) if phase == "apex"]
+        apexes.sort(key=lambda key: -result.envelope[key])
+        keys = list(dict.fromkeys([keys[0], *apexes, *keys]))[:_KEY_FRAMES]
+    return sorted(map(int, keys))
