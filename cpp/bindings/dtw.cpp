@@ -46,7 +46,7 @@ struct Settings {
                     py::handle path_memory = Py_None) {
     if (tuple.size() != 7) throw py::value_error("options must have 7 items");
     const auto item = [&](int i) { return py::handle(PyTuple_GET_ITEM(tuple.ptr(), i)); };
-    const auto flag = [&](int i) { return item(i).ptr() != Py_False && item(i).cast<bool>(); };
+
     if (!item(0).is_none())
       options.radius =
           read_count("radius", item(0), "a whole number of frames, at least 0, or None");
@@ -56,8 +56,8 @@ struct Settings {
     options.steps =
         DtwSteps(read_choice("steps", item(3), {"symmetric1", "symmetric2", "asymmetric"}));
     options.penalty = read_number("penalty", item(4), 0);
-    options.open_begin = flag(5);
-    options.open_end = flag(6);
+    options.open_begin = py::bool_(tuple[5]);
+    options.open_end = py::bool_(tuple[6]);
     if (!path_memory.is_none())
       options.path_memory =
           read_count("path_memory", path_memory, "a whole number of bytes, at least 0");

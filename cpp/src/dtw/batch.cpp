@@ -6,6 +6,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "dtw/window.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf::warping {
@@ -13,7 +14,7 @@ namespace pynmf::warping {
 template <class T>
 Collection<T>::Collection(SeriesList<T> series, const char* name, View<const T> model,
                           const char* model_name, DtwMetric metric)
-    : views_(series.begin(), series.end()) {
+    : name_(name), views_(series.begin(), series.end()) {
   for (Index i = 0; i < size(); ++i) {
     View<const T>& view = views_[i];
     check_shape(view.rows, view.cols, {name, i});
@@ -32,6 +33,22 @@ std::vector<Index> Collection<T>::by_length() const {
   return order;
 }
 
+template <class T>
+void check_lengths(const Collection<T>& a, const Collection<T>& b, const DtwOptions& options) {
+  if (options.max_slope == 0 && options.steps != DtwSteps::asymmetric) return;
+  const std::vector<Index> x = a.by_length(), y = b.by_length();
+  for (const auto& [p, q] : {std::pair(x.front(), y.back()), std::pair(x.back(), y.front())}) {
+    try {
+      Window(a[p].rows, b[q].rows, options);
+    } catch (const std::invalid_argument& error) {
+      refuse(a.name(p), " against ", b.name(q), ": ", error.what());
+    }
+  }
+}
+
+template void check_lengths(const Collection<float>&, const Collection<float>&, const DtwOptions&);
+template void check_lengths(const Collection<double>&, const Collection<double>&,
+                            const DtwOptions&);
 template class Collection<float>;
 template class Collection<double>;
 

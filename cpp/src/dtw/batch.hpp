@@ -20,14 +20,20 @@ class Collection {
   Index dims() const { return views_[0].cols; }
   View<const T> operator[](Index i) const { return views_[i]; }
   double mean_length() const { return mean_length_; }
+  Name name(Index i) const { return {name_, i}; }
   // The indices, shortest series first.
   std::vector<Index> by_length() const;
 
  private:
+  const char* name_;
   std::vector<View<const T>> views_;
   std::vector<Frames<T>> copies_;
   double mean_length_ = 0;
 };
+
+// Throws, before any work, if the options admit no path between the most unequal lengths.
+template <class T>
+void check_lengths(const Collection<T>& a, const Collection<T>& b, const DtwOptions& options);
 
 // Roughly how many operations a pair takes.
 template <class T>

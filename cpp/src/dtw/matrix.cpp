@@ -16,6 +16,7 @@ using namespace warping;
 template <class T>
 void fill(const Collection<T>& a, const Collection<T>& b, bool mirrored, View<double> distances,
           const DtwOptions& options, const Execution& execution) {
+  check_lengths(a, b, options);
   const std::vector<Index> a_order = a.by_length(), b_order = b.by_length();
   const double flops = flops_per_pair(a, b, options);
   const double all_flops = flops * double(a.size()) * double(b.size());

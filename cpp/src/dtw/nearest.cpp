@@ -176,6 +176,7 @@ void nearest(SeriesList<T> query_list, SeriesList<T> candidate_list, View<Index>
   const Collection<T> queries(query_list, "queries", query_list[0], "queries", options.metric);
   const Collection<T> candidates(candidate_list, "candidates", query_list[0], "queries",
                                  options.metric);
+  check_lengths(queries, candidates, options);
   std::vector<Index> lengths;
   for (const Index q : candidates.by_length())
     if (lengths.empty() || lengths.back() != candidates[q].rows)
