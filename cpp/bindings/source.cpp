@@ -1,5 +1,6 @@
 // Sources, and the messages that pass between a solver and its source.
 #include "nmf_common.hpp"
+#include "pynmf/sparse.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -51,6 +52,53 @@ std::shared_ptr<py::object> share(py::object object) {
             py::gil_scoped_acquire gil;
             delete held;
           }};
+}
+
+// Sparse data that has been checked. It keeps its arrays alive.
+struct CheckedSparse {
+  SparseData data;
+  Survey survey;
+  py::tuple arrays;
+};
+
+template <class First, class Second>
+std::variant<std::span<const First>, std::span<const Second>> either(const py::array& array,
+                                                                     const std::string& name) {
+  if (array.ndim() != 1 || !(array.flags() & py::array::c_style))
+    throw py::value_error(name + " must be a contiguous vector");
+  if (holds<First>(array)) return std::span(view<First>(array, name).data, array.size());
+  return std::span(view<Second>(array, name).data, array.size());
+}
+
+void bind_sparse(py::module_& module) {
+  py::class_<CheckedSparse>(module, "SparseData")
+      .def(py::init([](std::pair<Index, Index> shape, bool by_rows, const py::array& starts,
+                       const py::array& indices, const py::array& values) {
+        const SparseData data{shape.first,
+                              shape.second,
+                              by_rows,
+                              either<std::int32_t, std::int64_t>(starts, "indptr"),
+                              either<std::int32_t, std::int64_t>(indices, "indices"),
+                              either<float, double>(values, "data")};
+        return CheckedSparse{data, without_gil([&] { return survey(data, interruptible(1)); }),
+                             py::make_tuple(starts, indices, values)};
+      }))
+      .def_property_readonly("survey",
+                             [](const CheckedSparse& self) {
+                               return std::pair(self.survey.maximum, self.survey.nonzeros);
+                             })
+      .def(
+          "source",
+          [](const CheckedSparse& self, double scale, bool transpose) {
+            return sparse_source(self.data, scale, transpose, interruptible(1));
+          },
+          WithoutGil())
+      .def("project",
+           [](const CheckedSparse& self, double scale, const Doubles& basis, int threads) {
+             const auto unit = view<double>(basis, "the basis");
+             return to_numpy(without_gil(
+                 [&] { return project(self.data, scale, unit, interruptible(threads)); }));
+           });
 }
 
 // A source written in Python, with the methods that Source has there.
@@ -129,13 +177,14 @@ void bind_sources(py::module_& module) {
 
   module.def(
       "dense_source",
-      [](const py::array& x, double scale, bool transpose, Index budget) {
-        return dense_source(dense(x), scale, transpose, budget);
+      [](const py::array& x, double scale, bool transpose, Index budget, double density) {
+        return dense_source(dense(x), scale, transpose, budget, density);
       },
-      py::keep_alive<0, 1>(), "x"_a.noconvert(), "scale"_a, "transpose"_a, "budget"_a);
+      py::keep_alive<0, 1>(), "x"_a.noconvert(), "scale"_a, "transpose"_a, "budget"_a,
+      "density"_a = 1);
 
   module.def("streamed_source", [](const py::function& read, const py::array& like, double scale,
-                                   bool transposed, Index budget) {
+                                   bool transposed, Index budget, double density) {
     const Reader reader = [read = share(read),
                            block = share(py::none())](std::span<const Index> columns) {
       py::gil_scoped_acquire gil;
@@ -143,7 +192,7 @@ void bind_sources(py::module_& module) {
       *block = (*read)(py::array_t<Index>(Index(columns.size()), columns.data())).cast<py::array>();
       return dense(block->cast<py::array>());
     };
-    return streamed_source(reader, dense(like), scale, transposed, budget);
+    return streamed_source(reader, dense(like), scale, transposed, budget, density);
   });
 
   module.def("foreign_source",
@@ -155,14 +204,23 @@ void bind_sources(py::module_& module) {
                    std::move(self), {rows, cols, scale, density, epsilon, transposed}));
              });
 
+  module.def("checked_maximum", [](const py::array& x, int threads) {
+    const Data data = dense(x);
+    return without_gil([&] { return checked_maximum(data, interruptible(threads)); });
+  });
   module.def(
-      "checked_maximum",
+      "survey",
       [](const py::array& x, int threads, Index row, Index col) {
         const Data data = dense(x);
-        return without_gil([&] { return checked_maximum(data, interruptible(threads), row, col); });
+        const Survey found =
+            without_gil([&] { return survey(data, interruptible(threads), row, col); });
+        return std::pair(found.maximum, found.nonzeros);
       },
       "x"_a, "threads"_a, "row"_a = 0, "col"_a = 0);
   module.def("unit_scale", &unit_scale);
+  module.def("planning_density", &planning_density);
+
+  bind_sparse(module);
 }
 
 }  // namespace pynmf::bindings

@@ -1,6 +1,7 @@
 """Data that has been checked once, and the few things that a fit asks of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,26 @@ def native(block: Any) -> np.ndarray:
     return block.astype(native_type(block.dtype))
 
 
+def merged(surveys: Iterable[tuple[float, int]]) -> tuple[float, int]:
+    """The largest entry of a matrix and its count of nonzeros, from those of its blocks."""
+    maxima, counts = zip(*surveys, strict=True)
+    return max(maxima), sum(counts)
+
+
 class Data(ABC):
     """A nonnegative, finite matrix X, wherever it lives.
 
     `dtype` is the type of its factors, and `scale` the power of two that brings it near 1.
     """
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, maximum: float, threads: int):
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, survey: tuple[float, int], threads: int):
+        maximum, nonzeros = survey
         self.shape = shape
-        self.dtype: np.dtype = np.dtype(np.float64 if native_type(dtype) == np.float64 else np.float32)
+        self.dtype: np.dtype = np.dtype(
+            np.float64 if native_type(dtype) == np.float64 else np.float32
+        )
         self.scale = core.unit_scale(maximum)
+        self.density = core.planning_density(nonzeros, shape[0], shape[1])
         self.threads = threads
         if maximum * shape[1] ** 0.5 > float(np.finfo(self.dtype).max):
             raise ValueError(
@@ -64,11 +75,10 @@ class Dense(Data):
     def __init__(self, array: np.ndarray, threads: int = 0, budget: int = UNLIMITED):
         self.array = native(array)
         self.budget = budget
-        maximum = core.checked_maximum(self.array, threads)
-        super().__init__(array.shape, array.dtype, maximum, threads)
+        super().__init__(array.shape, array.dtype, core.survey(self.array, threads), threads)
 
     def source(self, transpose: bool) -> core.Source:
-        return core.dense_source(self.array, self.scale, transpose, self.budget)
+        return core.dense_source(self.array, self.scale, transpose, self.budget, self.density)
 
     def project(self, basis: np.ndarray) -> np.ndarray:
         return core.project(self.array, self.scale, basis, self.threads)

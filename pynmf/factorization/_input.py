@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from pynmf.engine import checks
 from pynmf.engine.data import NATIVE_TYPES, Data, Dense
+from pynmf.engine.sparse import Sparse
+from pynmf.engine.streamed import StoredMatrix, Streamed, block_bytes, is_stored
 
 
 def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
@@ -24,7 +27,9 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
         X = np.asarray(X)
     shape: Any = getattr(X, "shape", ())
     image_shape = tuple(shape[1:]) if len(shape) == 3 else None
-    if image_shape:
+    if is_stored(X):
+        X = StoredMatrix(X)
+    elif image_shape:
         X = X.reshape(shape[0], math.prod(image_shape))
     if reset:
         estimator.image_shape_ = image_shape
@@ -41,9 +46,15 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if estimator.n_features_in_ == X.shape[1]:
             return X
-    matrix = check_array(
-        X, dtype="numeric", ensure_all_finite=False, estimator=estimator, input_name="X"
-    )
+    matrix = X
+    if not isinstance(X, StoredMatrix):
+        matrix = check_array(
+            X,
+            accept_sparse=("csr", "csc"),
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
     validate_data(
         estimator, X if hasattr(X, "columns") else matrix, reset=reset, skip_check_array=True
     )
@@ -52,7 +63,15 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
 
 def as_data(matrix: Any, threads: int, max_memory: float | None) -> Data:
     """Check the values of what `as_matrix` returned."""
-    return Dense(matrix, threads, _budget(max_memory, matrix))
+    if sparse.issparse(matrix):
+        return Sparse(matrix, threads)
+    budget = _budget(max_memory, matrix)
+    if isinstance(matrix, np.ndarray):
+        # A large array of another type is converted a block at a time, not copied whole.
+        if matrix.dtype in NATIVE_TYPES or 8 * matrix.size <= block_bytes(budget):
+            return Dense(matrix, threads, budget)
+        matrix = StoredMatrix(matrix)
+    return Streamed(matrix, threads, budget)
 
 
 def _budget(max_memory: float | None, matrix: Any) -> int:

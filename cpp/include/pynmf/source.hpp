@@ -20,9 +20,22 @@ namespace pynmf {
 /// A dense matrix. Bytes and floats are factorised in single precision, doubles in double.
 using Data = std::variant<View<const std::uint8_t>, View<const float>, View<const double>>;
 
-/// The largest entry. Throws std::invalid_argument, with its place, at a negative, infinite or
-/// NaN one. `row` and `col` are added to the place reported.
-double checked_maximum(const Data& data, const Execution& execution, Index row = 0, Index col = 0);
+struct Survey {
+  double maximum = 0;
+  Index nonzeros = 0;
+};
+
+/// Reads the data once. Throws std::invalid_argument, with its place, at a negative, infinite or
+/// NaN entry. `row` and `col` are added to the place reported.
+Survey survey(const Data& data, const Execution& execution, Index row = 0, Index col = 0);
+
+inline double checked_maximum(const Data& data, const Execution& execution) {
+  return survey(data, execution).maximum;
+}
+
+/// What a pass over these nonzeros costs, as a share of a dense pass. The solver plans its sweeps
+/// and samples by it, whatever the storage, so that sparse and dense data take the same steps.
+double planning_density(Index nonzeros, Index rows, Index cols);
 
 /// The power of two that brings `maximum` near 1.
 double unit_scale(double maximum);
@@ -58,7 +71,7 @@ struct Sums {
 struct Layout {
   Index rows = 0, cols = 0;
   double scale = 1;         ///< Passes see the data times this power of two.
-  double density = 1;       ///< The cost of a pass, as a share of that on dense data.
+  double density = 1;       ///< See planning_density().
   double epsilon = 0;       ///< Of the floating-point type in which passes run.
   bool transposed = false;  ///< Whether this is the transpose of the caller's matrix.
 };
@@ -94,7 +107,7 @@ constexpr Index unlimited = PTRDIFF_MAX;
 /// `budget` bytes, and reads the original in each pass if not. Both give the same bits.
 /// `scale` is unit_scale(checked_maximum(data)).
 std::shared_ptr<Source> dense_source(const Data& data, double scale, bool transpose,
-                                     Index budget = unlimited);
+                                     Index budget = unlimited, double density = 1);
 
 /// Returns the given columns (in increasing order), valid until its next call. It is called on
 /// the thread that calls the solver.
@@ -103,6 +116,7 @@ using Reader = std::function<Data(std::span<const Index> columns)>;
 /// As dense_source, for data that is read a block at a time. `like` gives the type and the shape
 /// of what is read, and no memory. With `transposed`, that is the transpose of the caller's matrix.
 std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double scale,
-                                        bool transposed, Index budget = unlimited);
+                                        bool transposed, Index budget = unlimited,
+                                        double density = 1);
 
 }  // namespace pynmf

@@ -93,12 +93,17 @@ void multiply(const TileStep<T>& step, const TileSet<T>& tiles) {
 }
 
 template <class T>
-T maximum(const T* values, Index size) {
+T maximum(const T* values, Index size, Index& nonzeros) {
   // As unsigned integers, valid values keep their order and the others come after them. Adding
   // zero clears the sign of -0.
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  Bits top = 0;
-  for (Index i = 0; i < size; ++i) top = max(top, __builtin_bit_cast(Bits, values[i] + T(0)));
+  Bits top = 0, count = 0;
+  for (Index i = 0; i < size; ++i) {
+    const Bits bits = __builtin_bit_cast(Bits, values[i] + T(0));
+    top = max(top, bits);
+    count += bits != 0;
+  }
+  nonzeros += count;
   return top < __builtin_bit_cast(Bits, T(__builtin_inf())) ? __builtin_bit_cast(T, top)
                                                             : T(__builtin_nan(""));
 }

@@ -29,7 +29,8 @@ struct BasisKernels {
   Rule keep, assign, lift, descend, multiply;
 
   // The largest of `size` contiguous values, or NaN if one is negative, infinite or NaN.
-  T (*maximum)(const T* values, Index size);
+  // It adds to the count of nonzeros. `size` is under 2^32.
+  T (*maximum)(const T* values, Index size, Index& nonzeros);
 
   template <Isa>
   static const BasisKernels& compiled();

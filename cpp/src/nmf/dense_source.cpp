@@ -20,14 +20,15 @@ class DenseSource final : public PanelSource<T> {
  public:
   // Holds every stride-th column of `data`, which has no memory if there is a reader.
   DenseSource(View<const Input> data, Reader reader, Index stride, double scale, bool transposed,
-              Index budget)
-      : PanelSource<T>({data.rows, data.cols / stride, scale, 1, std::numeric_limits<T>::epsilon(),
-                        transposed}),
+              Index budget, double density)
+      : PanelSource<T>({data.rows, data.cols / stride, scale, density,
+                        std::numeric_limits<T>::epsilon(), transposed}),
         data_(data),
         reader_(std::move(reader)),
         stride_(stride),
         budget_(budget) {
     require_that(layout.rows > 0 && layout.cols > 0, "X must have at least one row and one column");
+    require_that(density > 0 && scale > 0, "the scale and the density must be positive");
     const Index tiles = this->tile_count();
     band_height_ = layout.rows <= 512 ? layout.rows
                                       : ceil_div(layout.rows, 4 * ceil_div(layout.rows, 256)) * 4;
@@ -39,7 +40,7 @@ class DenseSource final : public PanelSource<T> {
   std::shared_ptr<Source> sample(Index stride) override {
     require_that(stride > 0 && stride_ == 1, "the source cannot be sampled at this stride");
     return std::make_shared<DenseSource>(data_, reader_, stride, layout.scale, layout.transposed,
-                                         budget_);
+                                         budget_, layout.density);
   }
 
  private:
@@ -66,7 +67,7 @@ class DenseSource final : public PanelSource<T> {
     for (Index begin = 0; begin < panels_; begin += group) {
       const Index count = std::min(group, panels_ - begin);
       const Block block = reads ? read(begin, begin + count) : Block{data_, 0, stride_};
-      const int threads = team_size(pass.execution, count, this->flops(pass) * count / panels_);
+      const int threads = team_size(pass.execution, count, this->flops(pass, 1) * count / panels_);
       if (Index(scratch_.size()) < threads) scratch_.resize(threads);
       parallel_for(pass.execution, count, threads, [&](Index task, int thread) {
         visit_panel(pass, block, begin + task, thread, threads);
@@ -190,24 +191,26 @@ class DenseSource final : public PanelSource<T> {
 };
 
 std::shared_ptr<Source> make_source(const Data& data, const Reader& reader, double scale,
-                                    bool transposed, Index budget) {
+                                    bool transposed, Index budget, double density) {
   return std::visit(
       [&]<class Input>(View<const Input> x) -> std::shared_ptr<Source> {
         if (transposed && !reader) x = x.transposed();
-        return std::make_shared<DenseSource<Input>>(x, reader, 1, scale, transposed, budget);
+        return std::make_shared<DenseSource<Input>>(x, reader, 1, scale, transposed, budget,
+                                                    density);
       },
       data);
 }
 
 }  // namespace
 
-std::shared_ptr<Source> dense_source(const Data& data, double scale, bool transpose, Index budget) {
-  return make_source(data, nullptr, scale, transpose, budget);
+std::shared_ptr<Source> dense_source(const Data& data, double scale, bool transpose, Index budget,
+                                     double density) {
+  return make_source(data, nullptr, scale, transpose, budget, density);
 }
 
 std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double scale,
-                                        bool transposed, Index budget) {
-  return make_source(like, reader, scale, transposed, budget);
+                                        bool transposed, Index budget, double density) {
+  return make_source(like, reader, scale, transposed, budget, density);
 }
 
 }  // namespace pynmf

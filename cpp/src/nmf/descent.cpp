@@ -232,9 +232,12 @@ bool Descent::stalled() const {
   const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
   if (model.tol == 0) return false;
   if (current_.objective <= 0) return true;
+  // Where the factors explain little of the data, as in text, gains are set against that little.
+  const double explained =
+      std::reduce(frame_norms_.begin(), frame_norms_.end()) - current_.objective;
+  const double size = explained > 0 ? std::min(current_.objective, explained) : current_.objective;
   return count - settled_from_ > window &&
-         std::abs(history_[count - 1 - window] - current_.objective) <=
-             window * model.tol * current_.objective;
+         std::abs(history_[count - 1 - window] - current_.objective) <= window * model.tol * size;
 }
 
 bool Descent::advance(Index iterations, const Execution& execution) {

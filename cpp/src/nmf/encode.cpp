@@ -83,7 +83,7 @@ Directions::Directions(View<const double> basis, const Execution& execution)
   for (Index k = 0; k < basis.rows; ++k) {
     const std::span row(unit.row(k), basis.cols);
     const double scale =
-        unit_scale(checked_maximum(View<const double>{row.data(), 1, basis.cols}, execution, k));
+        unit_scale(survey(View<const double>{row.data(), 1, basis.cols}, execution, k).maximum);
     for (double& value : row) value *= scale;
     const double length = std::sqrt(inner(row.data(), row.data(), basis.cols));
     for (double& value : row) value *= length > 0 ? 1 / length : 0;

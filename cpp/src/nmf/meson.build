@@ -7,7 +7,8 @@ core_sources += files(
   'panel_source.cpp',
   'precision.cpp',
   'solver.cpp',
+  'sparse_source.cpp',
   'start.cpp',
 )
-kernel_sources += files('basis_kernels.cpp')
+kernel_sources += files('basis_kernels.cpp', 'sparse_kernels.cpp')
 binding_sources += files('../../bindings/nmf.cpp', '../../bindings/source.cpp')

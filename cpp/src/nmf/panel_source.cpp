@@ -134,8 +134,8 @@ Tiles<T> PanelSource<T>::update(const Pass& pass, Index first, Index count, T* t
 }
 
 template <class T>
-double PanelSource<T>::flops(const Pass& pass) const {
-  const double products = (4.0 * pass.rank + 16) * layout.rows * layout.density;
+double PanelSource<T>::flops(const Pass& pass, double density) const {
+  const double products = (4.0 * pass.rank + 16) * layout.rows * density;
   return layout.cols * (products + (2.0 * pass.step.sweeps + 1) * pass.rank * pass.rank);
 }
 

@@ -57,7 +57,7 @@ class PanelSource : public Source {
   Tiles<T> update(const Pass& pass, Index first, Index count, T* targets, T* work, Sums& sums);
 
   // The floating-point operations in a pass.
-  double flops(const Pass& pass) const;
+  double flops(const Pass& pass, double density) const;
   Index tile_count() const { return ceil_div(layout.cols, tile_width<T>); }
 
  private:

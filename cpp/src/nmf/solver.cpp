@@ -31,9 +31,10 @@ Shrinkage converted(Shrinkage shrinkage, double own, double scale) {
 
 std::shared_ptr<Source> checked_source(const Data& data, const Options& options,
                                        const Execution& execution) {
-  const bool transpose =
-      std::visit([&](auto x) { return prefers_transpose(x.rows, x.cols, options); }, data);
-  return dense_source(data, unit_scale(checked_maximum(data, execution)), transpose);
+  const auto [rows, cols] = std::visit([](auto x) { return std::pair(x.rows, x.cols); }, data);
+  const Survey found = survey(data, execution);
+  return dense_source(data, unit_scale(found.maximum), prefers_transpose(rows, cols, options),
+                      unlimited, planning_density(found.nonzeros, rows, cols));
 }
 
 }  // namespace
