@@ -41,7 +41,9 @@ class Data(ABC):
     `dtype` is the type of its factors, and `scale` the power of two that brings it near 1.
     """
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, survey: tuple[float, int], threads: int):
+    def __init__(
+        self, shape: tuple[int, ...], dtype: np.dtype, survey: tuple[float, int], threads: int
+    ):
         maximum, nonzeros = survey
         self.shape = shape
         self.dtype: np.dtype = np.dtype(

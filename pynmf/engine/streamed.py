@@ -12,7 +12,9 @@ from pynmf.engine.data import Data, merged, native, native_type
 
 def is_stored(X: Any) -> bool:
     """Whether X is a chunked array, whose slices are read on demand."""
-    return all(hasattr(X, name) for name in ("chunks", "dtype", "shape")) and not hasattr(X, "coords")
+    return all(hasattr(X, name) for name in ("chunks", "dtype", "shape")) and not hasattr(
+        X, "coords"
+    )
 
 
 def block_bytes(budget: int) -> int:

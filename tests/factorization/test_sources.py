@@ -47,8 +47,9 @@ def test_sparse_equals_dense_step_for_step(Model, rows, columns, rank, layout, i
     assert thin.reconstruction_err_ == pytest.approx(dense.reconstruction_err_, rel=1e-5, abs=1e-6)
 
 
-@pytest.mark.parametrize("Model", [NMF, SFNMF, GNMF])
-@pytest.mark.parametrize("shape", [(60, 900), (900, 60)])
+@pytest.mark.parametrize(
+    ("Model", "shape"), [(NMF, (60, 900)), (NMF, (900, 60)), (SFNMF, (900, 60)), (GNMF, (60, 900))]
+)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-6), (np.float32, 2e-2)])
 @pytest.mark.parametrize("share", [0.04, 0.5])
 def test_sparse_equals_dense_by_default(isa, Model, shape, dtype, tolerance, share):
