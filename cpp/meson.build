@@ -35,13 +35,28 @@ foreach isa, flags : instruction_sets
   )
 endforeach
 
-core = static_library(
+# The extensions share one library, so that a process holds one copy of its state.
+static = not get_option('python') and get_option('default_library') == 'static'
+version = meson.project_version().split('.')
+series = '.'.join(version[0], version[1])  # Releases of one series can replace each other.
+core = build_target(
   'pynmf',
   core_sources,
+  target_type: static ? 'static_library' : 'shared_library',
   cpp_args: core_args,
   dependencies: openmp,
   include_directories: includes,
+  link_args: compiler.get_supported_link_arguments('-Wl,-Bsymbolic-functions'),
   link_whole: kernels,
-  pic: true,
+  install: true,
+  install_dir: libdir,
+  # A wheel cannot hold the links of a versioned library.
+  kwargs: static or get_option('python') ? {} : {'soversion': series},
 )
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: openmp)
+
+install_subdir('include/pynmf', install_dir: includedir, install_tag: 'devel')
+subdir('cmake')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from numbers import Integral
+from os import path
 from types import ModuleType
 from typing import Any
 
@@ -25,6 +26,36 @@ def build_info() -> dict[str, Any]:
     True
     """
     return _core.build_info()
+
+
+def get_include() -> str:
+    """The folder to put on a C++ compiler's include path, for ``<pynmf/pynmf.hpp>``.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path(get_include(), "pynmf", "dtw.hpp").is_file()
+    True
+    """
+    return _installed("include") or path.normpath(path.join(__file__, "../../cpp/include"))
+
+
+def get_cmake_dir() -> str:
+    """The value of ``pynmf_DIR`` with which CMake's ``find_package(pynmf)`` finds the C++ library.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> Path(get_cmake_dir(), "pynmf-config.cmake").is_file()
+    True
+    """
+    return _installed("lib/cmake/pynmf") or path.dirname(_core.__file__)
+
+
+def _installed(name: str) -> str | None:
+    """A folder of the wheel. An editable install has none: it uses the source and build trees."""
+    folder = path.join(path.dirname(_core.__file__), name)
+    return folder if path.isdir(folder) else None
 
 
 def thread_count(n_threads: int | None) -> int:

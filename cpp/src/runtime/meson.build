@@ -1,1 +1,1 @@
-core_sources += files('isa.cpp', 'memory.cpp', 'threads.cpp')
+core_sources += files('isa.cpp', 'memory.cpp', 'quota.cpp', 'threads.cpp')

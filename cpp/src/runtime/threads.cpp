@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <exception>
-#include <fstream>
-#include <limits>
 
 #include "runtime/parallel.hpp"
+#include "runtime/quota.hpp"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -25,17 +23,6 @@ constexpr double flops_per_thread = 1e6;
 // libgomp's pool does not survive fork: the child would wait for threads that it does not have.
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
-#endif
-
-#ifdef _OPENMP
-int container_quota() {
-  double quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? int(std::ceil(quota / period)) : std::numeric_limits<int>::max();
-}
 #endif
 
 #if defined(__x86_64__)
@@ -60,7 +47,7 @@ void set_float_mode(unsigned long) {}
 
 int default_threads() {
 #ifdef _OPENMP
-  static const int quota = container_quota();
+  static const int quota = cpu_quota();
   return omp_in_parallel() ? 1 : std::min(omp_get_max_threads(), quota);
 #else
   return 1;

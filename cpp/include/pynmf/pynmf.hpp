@@ -1,0 +1,12 @@
+// The whole C++ interface. Each header can also be included alone.
+//
+// Inputs are Views of the caller's memory. Bad arguments throw std::invalid_argument, and a call
+// that its Execution cancels throws Cancelled. Functions may run in many threads at once; a solver
+// object serves one thread at a time.
+#pragma once
+
+#include "pynmf/dtw.hpp"
+#include "pynmf/face.hpp"
+#include "pynmf/nmf.hpp"
+#include "pynmf/phases.hpp"
+#include "pynmf/vision.hpp"

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <limits>
+
+#include "testing.hpp"
+
+namespace pynmf::testing {
+namespace {
+
+template <class T>
+double local_cost(View<const T> a, Index i, View<const T> b, Index j) {
+  double sum = 0;
+  for (Index k = 0; k < a.cols; ++k) sum += std::pow(double(a(i, k)) - b(j, k), 2);
+  return sum;
+}
+
+template <class T>
+double literal_cost(View<const T> a, View<const T> b, Index radius) {
+  const Index n = a.rows, m = b.rows;
+  Matrix total(n + 1, m + 1, std::numeric_limits<double>::infinity());
+  total(0, 0) = 0;
+  for (Index i = 0; i < n; ++i)
+    for (Index j = 0; j < m; ++j)
+      if (radius < 0 || (j - i >= -radius - std::max<Index>(0, n - m) &&
+                         j - i <= radius + std::max<Index>(0, m - n)))
+        total(i + 1, j + 1) =
+            local_cost(a, i, b, j) + std::min({total(i, j), total(i, j + 1), total(i + 1, j)});
+  return total(n, m);
+}
+
+template <class T>
+void check_pairs(double tolerance) {
+  for (const auto& [n, m, dim] : {std::array<Index, 3>{1, 1, 1},
+                                  {1, 9, 2},
+                                  {17, 5, 1},
+                                  {65, 67, 3},
+                                  {33, 40, 19},
+                                  {150, 131, 1}})
+    for (const Index radius : {-1, 0, 3, 40}) {
+      const Random<T> first(n, dim, 1), second(m, dim, 2);
+      const auto a = first.view(), b = second.backwards();
+      const double expected = literal_cost(a, b, radius);
+      const DtwResult result = dtw(a, b, {.radius = radius});
+      double along = 0;
+      for (const auto& [i, j] : result.path) along += local_cost(a, i, b, j);
+      CHECK(close(result.cost, expected, tolerance) && close(along, expected, tolerance));
+      CHECK(close(dtw_distance(a, b, {.radius = radius}), std::sqrt(expected), tolerance));
+      CHECK(dtw(a, b, {.radius = radius, .path_memory = 256}).path == result.path);
+    }
+}
+
+template <class T>
+void check_batches() {
+  const Index count = 19;
+  const Random<T> frames(count + 30, 2);
+  std::vector<View<const T>> series;
+  for (Index p = 0; p < count; ++p) series.push_back(frames.view().block(p, 0, 29 + p % 3, 2));
+  for (const auto metric :
+       {DtwMetric::squared, DtwMetric::absolute, DtwMetric::euclidean, DtwMetric::cosine})
+    for (const auto steps : {DtwSteps::symmetric1, DtwSteps::symmetric2, DtwSteps::asymmetric}) {
+      const DtwOptions options{.radius = 6, .metric = metric, .steps = steps, .penalty = 0.5};
+      Matrix all(count, count), nearest(count, 2);
+      std::vector<Index> indices(2 * count);
+      dtw_matrix(series, series, all.view(), options);
+      dtw_nearest(series, series, {indices.data(), count, 2}, nearest.view(), options);
+      for (Index p = 0; p < count; ++p) {
+        CHECK(all(p, 3) == dtw_distance(series[p], series[3], options));
+        CHECK(all(p, indices[2 * p + 1]) == nearest(p, 1));
+        std::sort(all.row(p), all.row(p) + count);
+        CHECK(all(p, 1) == nearest(p, 1));
+      }
+    }
+}
+
+}  // namespace
+
+TEST(dtw_follows_the_recurrence) {
+  check_pairs<double>(1e-12);
+  check_pairs<float>(1e-5);
+}
+
+TEST(dtw_batches_equal_single_calls) {
+  check_batches<double>();
+  check_batches<float>();
+}
+
+TEST(dtw_finds_a_subsequence) {
+  const Random<double> series(90, 2);
+  const DtwResult result =
+      dtw(series.view().block(37, 0, 20, 2), series.view(), {.open_begin = true, .open_end = true});
+  CHECK(result.cost == 0 && result.path.front()[1] == 37 && result.path.back()[1] == 56);
+}
+
+TEST(dtw_takes_a_cost_matrix) {
+  const double costs[] = {0, 1, 5, 4, 3, 0};
+  CHECK(dtw_from_costs(View<const double>{costs, 2, 3}, {.penalty = 0.5}).cost == 1.5);
+}
+
+TEST(dtw_gives_the_same_path_on_any_number_of_threads) {
+  const Random<float> a(3000, 1, 1), b(2900, 1, 2);
+  CHECK(dtw(a.view(), b.view(), {}, {.threads = 1}).path ==
+        dtw(a.view(), b.view(), {}, {.threads = 3}).path);
+  CHECK_THROWS(Cancelled, dtw(a.view(), b.view(), {}, cancelled));
+}
+
+TEST(dtw_refuses_bad_series) {
+  Random<double> a(10, 1), wider(10, 2);
+  CHECK_THROWS(std::invalid_argument, dtw(a.view(), wider.view()));
+  CHECK_THROWS(std::invalid_argument, dtw(a.view(), View<const double>{nullptr, 0, 1}));
+  a.values[4] = std::nan("");
+  CHECK_THROWS(std::invalid_argument, dtw_distance(a.view(), a.view()));
+}
+
+}  // namespace pynmf::testing
