@@ -65,7 +65,7 @@ struct Problems {
         own[j] = row[j] * inverse[j];
       }
       const V pivot = 1 - inner(row, own, i);
-      inverse[i] = (pivot > 1e-13) & (order[i] >= 0) ? 1 / max(pivot, splat(1e-13)) : V{};
+      inverse[i] = ((pivot > 1e-13) & (order[i] >= 0)) ? 1 / max(pivot, splat(1e-13)) : V{};
       y[i] -= inner(own, y, i);
     }
     for (Index i = 0; i < size; ++i) y[i] *= inverse[i];
@@ -110,7 +110,7 @@ struct Problems {
         free[k] = free[k] ? ~leave : arrive & (slope[k] < -tolerance);
       }
       if (!any(faults > 0)) return;
-      patience = bold & (faults < fewest) ? splat(3.0) : patience - 1;
+      patience = (bold & (faults < fewest)) ? splat(3.0) : patience - 1;
       fewest = min(fewest, faults);
     }
   }
