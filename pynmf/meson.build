@@ -13,7 +13,7 @@ python.extension_module(
 )
 
 if get_option('cython')
-  add_languages('cython', native: false)
+  add_languages('c', 'cython', native: false)
   python.extension_module(
     'cython_api',
     'cython_api.pyx',
@@ -31,11 +31,10 @@ install_subdir(
 )
 
 # What get_cmake_dir() finds in an editable install.
-configure_file(
-  input: cmake_config,
-  output: 'pynmf-config.cmake',
-  configuration: package + {
-    'libdir': '../cpp',
-    'headers_from_lib': fs.relative_to('../cpp/include', meson.project_build_root() / 'cpp'),
-  },
-)
+uninstalled = package + {
+  'libdir': '../cpp',
+  'headers_from_lib': fs.relative_to('../cpp/include', meson.project_build_root() / 'cpp'),
+}
+foreach name : cmake_files
+  configure_file(input: '../cpp/cmake' / name + '.in', output: name, configuration: uninstalled)
+endforeach

@@ -11,18 +11,14 @@ package = {
   'needs_openmp': static_openmp ? 'TRUE' : 'FALSE',
   'openmp_flag': static_openmp ? '-fopenmp' : '',
 }
-cmake_config = files('pynmf-config.cmake.in')
 
-foreach name, folder : {
-  'pynmf-config.cmake': 'cmake/pynmf',
-  'pynmf-config-version.cmake': 'cmake/pynmf',
-  'pynmf.pc': 'pkgconfig',
-}
+cmake_files = ['pynmf-config.cmake', 'pynmf-config-version.cmake']
+foreach name : cmake_files + ['pynmf.pc']
   configure_file(
     input: name + '.in',
     output: name,
     configuration: package,
-    install_dir: libdir / folder,
+    install_dir: libdir / (name in cmake_files ? 'cmake/pynmf' : 'pkgconfig'),
     install_tag: 'devel',
   )
 endforeach

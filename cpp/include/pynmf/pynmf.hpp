@@ -9,4 +9,5 @@
 #include "pynmf/face.hpp"
 #include "pynmf/nmf.hpp"
 #include "pynmf/phases.hpp"
+#include "pynmf/sparse.hpp"
 #include "pynmf/vision.hpp"
