@@ -1,0 +1,57 @@
+# Sourced by run and release. It installs their tools (Debian, as root) and copies the working tree
+# to $work/tree, so that they see uncommitted changes and leave nothing behind.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+work=$(mktemp -d)
+trap 'wait; rm -rf "$work"' EXIT
+
+step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
+
+step "Tools"
+packages=(ccache clang g++ g++-aarch64-linux-gnu git libclang-rt-dev libomp-dev pkg-config qemu-user)
+if ! dpkg -s "${packages[@]}" &>/dev/null; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
+fi
+
+unset PYTHONPATH
+export CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+export OMP_WAIT_POLICY=passive # Builds run beside the tests, so a spinning thread wastes a core.
+export UBSAN_OPTIONS=print_stacktrace=1:halt_on_error=1
+
+python3 -m venv "$work/tools"
+"$work/tools/bin/pip" install -q -r "$root/.ci/requirements.txt"
+# Users' commands run without these tools on the path.
+with_tools() { PATH=$work/tools/bin:$PATH "$@"; }
+
+mkdir "$work/tree"
+git -C "$root" ls-files -z --cached --others --exclude-standard |
+  tar -C "$root" --null --ignore-failed-read -T - -c | tar -C "$work/tree" -x
+ln -s "$root/../shared" "$work/shared"
+cd "$work/tree"
+git init -q
+git add -A
+git -c user.name=ci -c user.email=ci@localhost commit -qm "The working tree"
+
+# Builds the Python-free library in $work/NAME with the given meson options, runs its tests, and
+# installs it. Then moves the prefix to $work/NAME-prefix, as packagers do.
+cpp_library() {
+  local build=$work/$1
+  shift
+  with_tools meson setup "$build" "$work/tree" --prefix "$build-first" --libdir lib \
+    -Dtests=true -Dwerror=true "$@" >"$build.log" || { cat "$build.log" && false; }
+  with_tools ninja -C "$build" -j2 -k0 --quiet
+  with_tools meson test -C "$build" --no-rebuild | grep -v '^$'
+  with_tools meson install -C "$build" --no-rebuild --quiet
+  mv "$build-first" "$build-prefix"
+}
+
+# Builds the example with CMake against the library that cpp_library NAME installed, and runs it.
+cmake_example() {
+  local build=$work/$1-example
+  with_tools cmake -GNinja -S "$work/tree/cpp/examples" -B "$build" --log-level=WARNING \
+    -DCMAKE_PREFIX_PATH="$work/$1-prefix"
+  with_tools cmake --build "$build"
+  "$build/example"
+}
