@@ -52,6 +52,13 @@ def test_prominence_sets_what_is_ignored():
     assert story(e, prominence=0.1).count("apex") == 2
 
 
+def test_a_plateau_that_sags_or_a_small_bump_is_no_part_of_a_ramp():
+    labels = segment(curve(0, 0, 1, 0.75, 0.75, 0.75, 0.75, 0.75, 0, 0))
+    assert set(labels[40:140]) == {2}
+    labels = segment(curve(0, 0, 0.22, 0.22, 0.22, 0.05, 1, 1))
+    assert set(labels[:100]) == {0}
+
+
 def test_a_jump_has_every_phase():
     assert story([0] * 5 + [1] * 5 + [0] * 5) == ["neutral", *EVENT, "neutral"]
 

@@ -108,23 +108,36 @@ struct Ramp {
 
   // The first frame past this share of the way. The least cumulative sum is where the monotone
   // least-squares fit crosses, so noise near the level does not mislead it.
-  Index crossing(const Curve& e, double share) const {
+  Index crossing(const Curve& e, double share, Index earliest, Index latest) const {
     const double level = from + share * (to - from);
     double sum = 0, least = 0;
-    Index at = first;
-    for (Index t = first; t <= last; ++t) {
+    Index at = earliest;
+    for (Index t = earliest; t <= latest; ++t) {
       sum += rises() ? e[t] - level : level - e[t];
       if (sum < least) least = sum, at = t + 1;
     }
     return at;
   }
 
-  // A smooth ramp spends about a third of its time on the middle half of the way.
+  // A smooth ramp spends about a third of its time on the middle half of the way. If some other
+  // half is much quicker, that is the ramp, and the rest is a plateau that drifts.
   void measure(const Curve& e) {
-    const Index quarter = crossing(e, 0.25), three_quarters = crossing(e, 0.75);
-    width = std::max<Index>(three_quarters - quarter, 1);
-    begin = quarter - width;
-    end = three_quarters + width;
+    double least = INFINITY;
+    for (const double share : {0.25, 0.15, 0.35, 0.05, 0.45}) {
+      const Index start = crossing(e, share, first, last),
+                  stop = crossing(e, share + 0.5, first, last);
+      const double time = double(stop - start + 2) * (share == 0.25 ? 1 : 2);
+      if (time >= least) continue;
+      least = time;
+      width = std::max<Index>(stop - start, 1);
+      begin = start - width;
+      end = stop + width;
+    }
+  }
+
+  // Where the ramp proper passes this share of the way.
+  Index boundary(const Curve& e, double share) const {
+    return crossing(e, share, std::max(first, begin - width - 1), std::min(last, end + width));
   }
 };
 
@@ -145,7 +158,7 @@ std::vector<Ramp> ramps_of(const Curve& e, const Curve& fit, const std::vector<I
     const Index latest = i + 1 < ramps.size() ? ramps[i + 1].begin : std::ssize(e);
     const double from = level(std::max(ramp.begin - reach, earliest), ramp.begin, ramp.from);
     const double to = level(ramp.end, std::min(ramp.end + reach, latest), ramp.to);
-    if ((to - from) / (ramp.to - ramp.from) > 0.5) ramp.from = from, ramp.to = to;
+    if ((to - from) / (ramp.to - ramp.from) > 0.4) ramp.from = from, ramp.to = to;
   }
   return ramps;
 }
@@ -175,9 +188,9 @@ std::vector<Phase> label(const Curve& e, std::vector<Ramp> ramps, double lowest)
   };
   const Ramp* before = nullptr;
   for (const Ramp& ramp : ramps) {
-    const Index start = ramp.crossing(e, edge);
+    const Index start = ramp.boundary(e, edge);
     // Even a jump gets a frame, so that every event has all its phases.
-    const Index stop = std::max(ramp.crossing(e, 1 - edge), start + 1);
+    const Index stop = std::max(ramp.boundary(e, 1 - edge), start + 1);
     if (ramp.rises()) {
       valley(before, &ramp, start);
       extend(stop, Phase::onset);
