@@ -18,8 +18,10 @@ auto with_pixel_type(const py::array& array, const std::string& name, Body body)
   throw py::type_error(name + " must have dtype uint8, uint16, float32 or float64");
 }
 
+// Calls body(view). Each frame of a clip passes here, so this is where a batch's workers stop.
 template <class Body>
 auto with_image(const py::array& image, Body body) {
+  interruptible(1).poll();
   return with_pixel_type(image, "image", [&]<class T>(T) { return body(view<T>(image, "image")); });
 }
 

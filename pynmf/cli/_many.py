@@ -66,7 +66,7 @@ def run_many(
                 say(row["note"])
         except (OSError, ValueError, MemoryError) as error:
             row = {"status": "failed", "note": describe(error)}
-            say(f"error: {row['note']}")
+            say("error: " + ("" if str(clip) in row["note"] else f"{clip}: ") + row["note"])
         bar.update()
         return row | {"video": str(clip)}
 

@@ -24,8 +24,10 @@ REGIONS = (*PARTS, "full")
 
 _WINDOW = 24  # The cascade's square, and so the smallest face, in pixels.
 _SMALLEST_SHARE = 1 / 12  # Of the picture's shorter side.
-_MIN_HITS = 8  # A real face is accepted at many nearby positions and sizes.
-_MAX_HITS = 4000  # Only the largest are compared, since that takes their number squared.
+# A face is accepted at dozens of nearby positions and sizes, and a fluke seldom at fifteen. A face
+# that was lost needs fewer, since it must also match its first view.
+_MIN_HITS, _MIN_HITS_AGAIN = 20, 10
+_MAX_HITS = 1000  # Only the largest are compared, since that takes their number squared.
 _SEARCH_INTERVAL = 5  # Frames between searches for a face that was lost.
 
 
@@ -80,21 +82,29 @@ def find_face(image: ArrayLike, *, n_threads: int | None = None) -> Box | None:
             f"got {pixels.dtype} of shape {pixels.shape}"
         )
     smallest = min(pixels.shape) * _SMALLEST_SHARE
-    return _search(core_pixels(pixels), smallest, math.inf, thread_count(n_threads))
+    return _search(core_pixels(pixels), smallest, math.inf, _MIN_HITS, thread_count(n_threads))
 
 
-def _search(pixels: NDArray[Any], smallest: float, largest: float, threads: int) -> Box | None:
-    found = _cascade().detect(pixels, max(smallest, _WINDOW), largest, threads)
-    hits = np.reshape(found[-_MAX_HITS:], (-1, 4))
+def _search(
+    pixels: NDArray[Any], smallest: float, largest: float, min_hits: int, threads: int
+) -> Box | None:
+    hits, mirrored = (
+        np.reshape(
+            _cascade().detect(view, max(smallest, _WINDOW), largest, threads)[-_MAX_HITS:], (-1, 4)
+        )
+        for view in (pixels, pixels[:, ::-1])  # The cascade is lopsided, and faces are not.
+    )
+    mirrored[:, 0] = pixels.shape[1] - mirrored[:, 0] - mirrored[:, 2]
+    hits = np.vstack([hits, mirrored])
     x, y, side = hits[:, 0] + hits[:, 2] / 2, hits[:, 1] + hits[:, 3] / 2, hits[:, 2]
     reach = np.minimum.outer(side, side)
     near = np.hypot(x[:, None] - x, y[:, None] - y) < 0.2 * reach
     near &= abs(side[:, None] - side) < 0.6 * reach
     counts = near.sum(axis=1)
-    if not (counts >= _MIN_HITS).any():
+    if not (counts >= min_hits).any():
         return None
     # The size decides between faces. The count finds the middle of each, and outweighs a fluke.
-    best = np.argmax(np.where(counts >= _MIN_HITS, side * counts, 0))
+    best = np.argmax(np.where(counts >= min_hits, side * counts, 0))
     left, top, width, _ = (round(value) for value in hits[near[best]].mean(axis=0))
     return Box(left, top, width, width)
 
@@ -113,7 +123,9 @@ class FacePart:
         """Fill `result`. If the face is not there, cut where it last was and return False."""
         found = self._tracker.follow(picture.pixels)
         if not found and self._missed % _SEARCH_INTERVAL == 0:
-            face = _search(picture.pixels, self._side / 2, self._side * 3, self._threads)
+            face = _search(
+                picture.pixels, self._side / 2, self._side * 3, _MIN_HITS_AGAIN, self._threads
+            )
             found = face is not None and self._tracker.follow(picture.pixels, face)
         self._missed = 0 if found else self._missed + 1
         self._tracker.crop(picture.pixels, self._part, result, picture.gain, picture.offset)

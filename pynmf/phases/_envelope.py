@@ -135,9 +135,11 @@ def _leading_directions(W: Floats, gram: Floats) -> tuple[Floats, Floats]:
 
 def _neutral_point(scores: Floats) -> Floats:
     """Where the clip starts, unless it starts on the way out from where it ends."""
-    reach = np.linalg.norm(scores - scores[0], axis=1).max()
-    outwards, back = scores[:3][-1] - scores[0], scores[-1] - scores[0]
-    speed = np.linalg.norm(outwards)
-    under_way = speed > 0.1 * reach and -back @ outwards > _AT_REST * reach * speed
-    anchor = scores[-1] if under_way else scores[0]
+    away = scores - scores[0]
+    reach, gap = np.linalg.norm(away, axis=1).max(), np.linalg.norm(away[-1])
+    anchor = scores[0]
+    if gap > _AT_REST * reach:
+        outwards = np.einsum("tj,j", away, -away[-1]) / (gap * reach)
+        if outwards[:3].max() > 0.05 and outwards.max() > 0.3:
+            anchor = scores[-1]
     return np.median(scores[np.linalg.norm(scores - anchor, axis=1) <= _AT_REST * reach], axis=0)

@@ -113,6 +113,12 @@ def test_the_envelope_is_the_first_principal_component_of_the_reconstruction():
     np.testing.assert_allclose(part, away.max() * s[0] * abs(vt[0]).reshape(6, 7), atol=1e-9)
 
 
+def test_a_jittery_start_is_still_neutral():
+    W = np.r_[0.1, 0, -0.05, curve(0, 0, 1, 1)]
+    envelope = envelope_of(W[:, None], [[1]]).envelope
+    assert (envelope[10], envelope[-1]) == (0, 1)
+
+
 def test_the_papers_rule_takes_the_least_rough_coefficient():
     W = np.c_[curve(0, 0, 1, 0, 0), curve(0, 0.25, 0.5, 0.75, 1), np.zeros(80)]
     envelope, part = envelope_of(

@@ -31,7 +31,7 @@ struct Cascade {
 };
 
 /// Every square with a side from `smallest` to `largest` pixels that the cascade accepts.
-/// A real face gives a cluster of them.
+/// The smallest come first. A real face gives a cluster of them.
 template <class T>
 std::vector<Box> detect(View<const T> image, const Cascade& cascade, double smallest,
                         double largest, const Execution& execution = {});
