@@ -1,11 +1,55 @@
 // pynmf._core.alignment
 #include "alignment/soft_warp.hpp"
-#include "common.hpp"
+#include "nmf_common.hpp"
+#include "pynmf/time_warped.hpp"
 
 namespace pynmf::bindings {
 namespace {
 
+void bind_solver(py::module_& module) {
+  using Guide = std::optional<Doubles>;
+  const auto make = [](std::shared_ptr<Source> first, std::shared_ptr<Source> second, Index rank,
+                       Pair<Penalty> penalties, double coupling, double step_penalty,
+                       const Pair<Guide>& guides, Method method, double tol, int threads) {
+    WarpOptions options{rank, std::move(penalties), coupling, step_penalty, {}, method, tol};
+    for (int n : {0, 1})
+      if (guides[n]) options.guides[n] = Matrix(view<double>(*guides[n], "a guide"));
+    py::gil_scoped_release release;
+    return WarpSolver(Sources{first, second}, std::move(options), interruptible(threads));
+  };
+  py::class_<WarpSolver>(module, "WarpSolver")
+      .def(py::init(make), "first"_a, "second"_a, "rank"_a, "penalties"_a, "coupling"_a,
+           "step_penalty"_a, "guides"_a, "method"_a, "tol"_a, "threads"_a, py::keep_alive<1, 2>(),
+           py::keep_alive<1, 3>())
+      .def("start",
+           [](WarpSolver& self, const py::array& cells, std::uint64_t seed, int threads) {
+             const auto steps = view<Index>(cells, "path");
+             if (steps.cols != 2) throw py::value_error("path must have two columns");
+             WarpPath path(steps.rows);
+             for (Index s = 0; s < steps.rows; ++s) path[s] = {steps(s, 0), steps(s, 1)};
+             without_gil([&] { self.start(std::move(path), seed, interruptible(threads)); });
+           })
+      .def(
+          "advance",
+          [](WarpSolver& self, Index iterations, int threads) {
+            return self.advance(iterations, interruptible(threads));
+          },
+          WithoutGil())
+      .def("path",
+           [](const WarpSolver& self) {
+             const WarpPath& path = self.path();
+             return py::array_t<Index>({Index(path.size()), Index(2)},
+                                       reinterpret_cast<const Index*>(path.data()));
+           })
+      .def("coefficients",
+           [](const WarpSolver& self, int n) { return to_numpy(self.coefficients(n)); })
+      .def("basis", [](const WarpSolver& self, int n) { return to_numpy(self.basis(n)); })
+      .def("scale", &WarpSolver::scale)
+      .def("history", [](const WarpSolver& self) { return to_numpy(self.history()); });
+}
+
 void bind(py::module_& module) {
+  bind_solver(module);
   module.def(
       "soft_warp",
       [](py::array cells, const py::array& row_penalties, const py::array& column_penalties) {

@@ -55,13 +55,20 @@ def checked_path(
     return cells
 
 
-def first_path(init: str | ArrayLike, lengths: tuple[int, int]) -> Path:
-    """The path that an estimator's `init` names."""
+def first_path(init: str | ArrayLike, lengths: tuple[int, int], names: str = "'straight'") -> Path:
+    """The path that an estimator's `init` gives. `names` lists its choices, for the error."""
     if not isinstance(init, str):
         return checked_path(init, lengths, "init")
     if init != "straight":
-        raise ValueError(f"init must be 'straight' or a path; got {init!r}")
+        raise ValueError(f"init must be {names} or a path; got {init!r}")
     return straight_path(*lengths)
+
+
+def shared_clock(path: Path) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each frame of a, and of b, its time on a clock that runs midway between theirs."""
+    times = path.mean(axis=1)
+    a, b = (np.bincount(frames, times) / np.bincount(frames) for frames in path.T)
+    return a, b
 
 
 def resample(
