@@ -1,0 +1,225 @@
+"""The picture of an alignment, and a video of both clips in step."""
+
+import os
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pynmf._core import vision
+from pynmf._runtime import require
+from pynmf.alignment import Alignment
+from pynmf.plots import literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLOURS = "#0072b2", "#d55e00"  # Okabe and Ito's, which stay apart for colour-blind readers.
+_WIDTH, _HEIGHT = 12.0, 8.0  # Inches.
+_KEY_FRAMES, _PARTS = 8, 3
+_TICK = Fraction(1, 90_000)  # Of the video's clock, in seconds.
+_LEAST_HEIGHT = 240
+
+
+def plot_alignment(
+    result: Alignment,
+    frames_a: ArrayLike,
+    frames_b: ArrayLike,
+    times_a: ArrayLike | None = None,
+    times_b: ArrayLike | None = None,
+    *,
+    names: tuple[str, str] = ("", ""),
+) -> "Figure":
+    """Draw matched frames, the path, and the strongest shared parts before and after warping.
+
+    Parameters
+    ----------
+    result : Alignment
+        From `align`.
+    frames_a, frames_b : arrays of shape (time, height, width)
+        The frames that it was given.
+    times_a, times_b : arrays of shape (time,), optional
+        In seconds. Without them the axes count frames.
+    names : pair of str
+        Shown above each clip's frames.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from pynmf.alignment import align
+    >>> from pynmf.phases import demo_clip
+    >>> a, b = demo_clip(0).frames, demo_clip(1).frames
+    >>> plot_alignment(align(a, b), a, b).axes[0].get_xlabel()
+    'A (frame)'
+    """
+    clips = _checked_clips(result, frames_a, frames_b)
+    if result.parts_a.ndim != 3 or result.parts_b.ndim != 3:
+        raise ValueError("only an alignment of images can be drawn; this one is of rows")
+    if (times_a is None) != (times_b is None):
+        raise ValueError("give both times_a and times_b, or neither")
+    unit = "frame" if times_a is None else "s"
+    clocks = _clock(times_a, len(clips[0]), 1), _clock(times_b, len(clips[1]), 1)
+    figure = new_figure(_WIDTH, _HEIGHT)
+    for n, name in enumerate(names):
+        label = literal(f"{'AB'[n]}  {name}"[:100])
+        place = 0.7 / _WIDTH, (7.7 - 1.6 * n) / _HEIGHT
+        figure.text(*place, label, color=_COLOURS[n], size=12, weight="bold")
+
+    keys = _key_cells(result)
+    axes = _place(figure, 0.7, 0.6, 3.7, 3.7)
+    _draw_path(axes, result, clocks, keys)
+    axes.set(xlabel=f"A ({unit})", ylabel=f"B ({unit})")
+    for n, clip in enumerate(clips):
+        shown = clip[keys[:, n]]
+        style = {"cmap": "gray", "vmin": shown.min(), "vmax": shown.max()}
+        for column, (image, time) in enumerate(zip(shown, clocks[n][keys[:, n]], strict=True)):
+            title = f"frame {time:.0f}" if unit == "frame" else f"{time:.2f} s"
+            axes = _place(figure, 0.7 + 1.4 * column, 6.38 - 1.6 * n, 1.3, 1.05)
+            _draw_image(axes, image, title, _COLOURS[n], **style)
+
+    count = min(_PARTS, len(result.parts_a))
+    for k in range(count):
+        bottom = 3.2 - 1.3 * k
+        for n, parts in enumerate((result.parts_a, result.parts_b)):
+            axes = _place(figure, 4.7 + 1.2 * n, bottom, 1.1, 1.0)
+            _draw_image(axes, parts[k], f"part {k + 1} of {'AB'[n]}", _COLOURS[n], cmap="inferno")
+        before, after = (_place(figure, left, bottom, 2.2, 1.1) for left in (7.25, 9.6))
+        curves = result.coefficients_a[:, k], result.coefficients_b[:, k]
+        for axes, clock, curve in (
+            (before, clocks[1], curves[1]),
+            (after, clocks[0], result.resample(curves[1], onto="a", average=True)),
+        ):
+            axes.plot(clocks[0], curves[0], color=_COLOURS[0], lw=1.2)
+            axes.plot(clock, curve, color=_COLOURS[1], lw=1.2)
+            axes.set_yticks([])
+            if k == 0:
+                axes.set_title("as filmed" if axes is before else "on A's clock", size=10, y=1)
+            if k == count - 1:
+                axes.set_xlabel("frame" if unit == "frame" else "time (s)")
+            else:
+                axes.set_xticks([])
+    return figure
+
+
+def write_side_by_side(
+    file: str | os.PathLike[str],
+    result: Alignment,
+    frames_a: ArrayLike,
+    frames_b: ArrayLike,
+    times_a: ArrayLike | None = None,
+) -> None:
+    """Write an H.264 video with A on the left, as filmed, and B on the right, keeping step.
+
+    Parameters
+    ----------
+    file : path
+        Its suffix chooses the container, such as ``.mp4``.
+    result : Alignment
+        From `align`.
+    frames_a, frames_b : arrays of shape (time, height, width)
+        One grey image for each frame that was aligned, of any region and size.
+    times_a : array of shape (time,), optional
+        Increasing, in seconds. 25 frames a second by default.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pynmf import align, read_video
+    >>> from pynmf.phases import demo_clip
+    >>> a, b = demo_clip(0).frames, demo_clip(1).frames
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_side_by_side(f"{folder}/both.mp4", align(a, b), a, b)
+    ...     read_video(f"{folder}/both.mp4").frames.shape
+    (120, 240, 480)
+    """
+    av = require("av", "video")
+    clips = _checked_clips(result, frames_a, frames_b)
+    count = len(clips[0])
+    clock = _clock(times_a, count, 1 / 25)
+    ticks = np.round((clock - clock[0]) / float(_TICK)).astype(int)
+    if (np.diff(ticks) <= 0).any():
+        raise ValueError("times_a must increase")
+    matches = result.resample(np.arange(len(clips[1])), onto="a")
+
+    # H.264 needs even sides.
+    height = max(_LEAST_HEIGHT, min(clip.shape[1] for clip in clips) // 2 * 2)
+    widths = [
+        2 * round(np.clip(clip.shape[2] / clip.shape[1], 0.1, 8) * height / 2) for clip in clips
+    ]
+    ranges = [(0, 255) if clip.dtype == np.uint8 else (clip.min(), clip.max()) for clip in clips]
+    picture = np.empty((height, sum(widths)), np.uint8)
+    halves = np.split(picture, widths[:1], axis=1)
+    rate = (
+        Fraction((count - 1) / (clock[-1] - clock[0])).limit_denominator(1001) if count > 1 else 25
+    )
+    with open(file, "wb") as output, av.open(output, "w") as container:
+        stream = container.add_stream("h264", rate=rate or 1, options={"preset": "veryfast"})
+        stream.height, stream.width = picture.shape
+        stream.time_base = stream.codec_context.time_base = _TICK
+        for cell, tick in zip(enumerate(matches), ticks.tolist(), strict=True):
+            for clip, index, half, (low, high) in zip(clips, cell, halves, ranges, strict=True):
+                vision.resize(_bytes(clip[index], low, high), half)
+            frame = av.VideoFrame.from_ndarray(picture, format="gray")
+            frame.pts, frame.time_base = tick, _TICK
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def _checked_clips(result: Alignment, *given: ArrayLike) -> list[NDArray[Any]]:
+    clips = [np.asarray(frames) for frames in given]
+    for name, clip, count in zip("ab", clips, result.path[-1] + 1, strict=True):
+        if clip.ndim != 3 or len(clip) != count:
+            raise ValueError(
+                f"frames_{name} must be the {count} images that were aligned; got {clip.shape}"
+            )
+    return clips
+
+
+def _clock(times: ArrayLike | None, count: int, step: float) -> NDArray[np.float64]:
+    clock = np.asarray(np.arange(count) * step if times is None else times, np.float64)
+    if clock.shape != (count,) or not np.isfinite(clock).all():
+        raise ValueError(f"times must be {count} finite numbers; got shape {clock.shape}")
+    return clock
+
+
+def _bytes(image: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
+    if image.dtype == np.uint8:
+        return image
+    return np.round((image - float(low)) / (float(high) - float(low) or 1) * 255).astype(np.uint8)
+
+
+def _key_cells(result: Alignment) -> NDArray[np.intp]:
+    """Cells of the path, closer together where more happens."""
+    codes = result.coefficients_a[result.path[:, 0]] + result.coefficients_b[result.path[:, 1]]
+    steps = np.linalg.norm(np.diff(codes, axis=0, prepend=codes[:1]), axis=1)
+    travelled = np.cumsum(steps + (0.2 * steps.mean() or 1))
+    marks = (np.arange(_KEY_FRAMES) + 0.5) / _KEY_FRAMES * travelled[-1]
+    return result.path[np.unique(np.searchsorted(travelled, marks))]
+
+
+def _place(figure: "Figure", left: float, bottom: float, width: float, height: float) -> "Axes":
+    return figure.add_axes((left / _WIDTH, bottom / _HEIGHT, width / _WIDTH, height / _HEIGHT))
+
+
+def _draw_image(axes: "Axes", image: NDArray[Any], title: str, colour: str, **style: Any) -> None:
+    axes.imshow(image, interpolation="bilinear", **style)
+    axes.set_axis_off()
+    axes.set_title(title, size=9, color=colour, y=1, pad=3)
+
+
+def _draw_path(
+    axes: "Axes",
+    result: Alignment,
+    clocks: tuple[NDArray[Any], NDArray[Any]],
+    keys: NDArray[np.intp],
+) -> None:
+    x, y = clocks
+    axes.plot(x[[0, -1]], y[[0, -1]], "--", color="#999999", lw=1, label="even pace")
+    axes.plot(x[result.path[:, 0]], y[result.path[:, 1]], color="black", lw=1.5, label="path")
+    axes.plot(x[keys[:, 0]], y[keys[:, 1]], "o", color="black", mfc="white", label="frames above")
+    axes.legend(loc="upper left", frameon=False, fontsize=9)
