@@ -1,0 +1,3 @@
+core_sources += files('hinge.cpp', 'penalties.cpp', 'repair.cpp', 'samples.cpp', 'solver.cpp')
+kernel_sources += files('kernels.cpp', 'repair_kernels.cpp')
+binding_sources += files('../../bindings/margin.cpp')

@@ -1,0 +1,123 @@
+#include "pynmf/margin.hpp"
+
+#include <optional>
+
+#include "nmf_common.hpp"
+#include "pynmf/repair.hpp"
+
+namespace pynmf::bindings {
+namespace {
+
+WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spatial,
+                             Index image_width, const std::optional<py::array>& loadings,
+                             double smoothness, const std::optional<Precision>& graph,
+                             double margin, double ridge, std::vector<Index> labels,
+                             const std::optional<py::array>& projected) {
+  const WholeImageModel model{
+      .signed_basis = signed_basis,
+      .spatial = spatial,
+      .image_width = image_width,
+      .loadings = loadings ? Matrix(view<double>(*loadings, "loadings")) : Matrix(),
+      .smoothness = smoothness,
+      .graph = graph.value_or(Precision()),
+      .margin = margin,
+      .ridge = ridge,
+      .labels = std::move(labels),
+      .projected = projected ? view<double>(*projected, "projected") : View<const double>()};
+  const Data samples = dense(x);
+  return without_gil([&] { return WholeImageSolver(samples, model); });
+}
+
+template <void (WholeImageSolver::*Update)(const Execution&)>
+void update(WholeImageSolver& solver, int threads) {
+  (solver.*Update)(interruptible(threads));
+}
+
+void bind(py::module_& module) {
+  using Solver = WholeImageSolver;
+  py::class_<Solver>(module, "Solver")
+      .def(py::init(&make_solver), "x"_a, py::kw_only(), "signed_basis"_a = false, "spatial"_a = 0,
+           "image_width"_a = 0, "loadings"_a = py::none(), "smoothness"_a = 0,
+           "graph"_a = py::none(), "margin"_a = 0, "ridge"_a = 1e-3, "labels"_a = py::tuple(),
+           "projected"_a = py::none())
+      .def(
+          "start",
+          [](Solver& solver, const py::array& basis, const py::array& codes, int threads) {
+            const auto h = view<double>(basis, "basis"), v = view<double>(codes, "codes");
+            without_gil([&] { solver.start(h, v, interruptible(threads)); });
+          },
+          "basis"_a, "codes"_a, "threads"_a = 0)
+      .def("update_basis", &update<&Solver::update_basis>, "threads"_a = 0, WithoutGil())
+      .def("update_codes", &update<&Solver::update_codes>, "threads"_a = 0, WithoutGil())
+      .def("update_margin", &update<&Solver::update_margin>, "threads"_a = 0, WithoutGil())
+      .def("objective", &Solver::objective)
+      .def("spread", &Solver::spread)
+      .def("basis", [](const Solver& solver) { return to_numpy(solver.basis()); })
+      .def("codes", [](const Solver& solver) { return to_numpy(solver.codes()); })
+      .def(
+          "penalty",
+          [](const Solver& solver, const py::array& basis, const py::array& codes) {
+            const auto h = view<double>(basis, "basis"), v = view<double>(codes, "codes");
+            auto penalty = without_gil([&] { return solver.penalty(h, v, interruptible(0)); });
+            return py::make_tuple(penalty.value, to_numpy(std::move(penalty.basis_gradient)),
+                                  to_numpy(std::move(penalty.codes_gradient)));
+          },
+          "basis"_a, "codes"_a);
+
+  module.def(
+      "fit_margin",
+      [](const py::array& features, const std::vector<Index>& labels, double ridge,
+         int max_iterations, double tolerance, int threads) {
+        const auto z = view<double>(features, "features");
+        MarginFit fit = without_gil([&] {
+          return fit_margin(z, labels, ridge, max_iterations, tolerance, interruptible(threads));
+        });
+        return py::make_tuple(to_numpy(std::move(fit.weights)), fit.objective, fit.converged);
+      },
+      "features"_a, "labels"_a, "ridge"_a, "max_iterations"_a = 2000, "tolerance"_a = 1e-6,
+      "threads"_a = 0);
+
+  module.def(
+      "dispersion_product",
+      [](const py::array& images, Index image_width) {
+        const auto rows = view<double>(images, "images");
+        return to_numpy(without_gil([&] { return dispersion_product(rows, image_width); }));
+      },
+      "images"_a, "image_width"_a);
+
+  module.def(
+      "nonnegative_codes",
+      [](const py::array& gram, const py::array& targets, int threads) {
+        const auto g = view<double>(gram, "gram"), b = view<double>(targets, "targets");
+        return to_numpy(
+            without_gil([&] { return nonnegative_codes(g, b, interruptible(threads)); }));
+      },
+      "gram"_a, "targets"_a, "threads"_a = 0);
+
+  module.attr("APPEARANCE_RANK") = AppearanceModel::max_rank;
+  module.def(
+      "repair_occlusions",
+      [](const py::array& images, const py::array& basis, std::vector<double> precisions,
+         std::vector<double> noise, Index image_width, Index radius, double least_doubt,
+         int threads) {
+        const AppearanceModel model{view<double>(basis, "basis"),
+                                    std::move(precisions),
+                                    std::move(noise),
+                                    image_width,
+                                    radius,
+                                    least_doubt};
+        const Data rows = dense(images);
+        py::array out = py::array_t<double>({images.shape(0), model.basis.cols});
+        const View<double> to{static_cast<double*>(out.mutable_data()), out.shape(0), out.shape(1)};
+        const auto doubts =
+            without_gil([&] { return repair_occlusions(rows, model, to, interruptible(threads)); });
+        return py::make_tuple(out, to_numpy(doubts));
+      },
+      "images"_a, "basis"_a, "precisions"_a, "noise"_a, "image_width"_a, "radius"_a = 1,
+      "least_doubt"_a = 0.01, "threads"_a = 0);
+}
+
+const Submodule registration("margin", bind);
+
+}  // namespace
+}  // namespace pynmf::bindings

@@ -1,0 +1,63 @@
+// Loops over flat arrays, for the margin, the whole-image sweep and the repair.
+#pragma once
+
+#include "pynmf/view.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace pynmf {
+
+// A function of one variable at a point.
+struct Parabola {
+  double value, slope, curvature;
+};
+
+struct MarginKernels {
+  double (*inner)(const double* a, const double* b, Index size);
+
+  // out = a_weight * a + b_weight * b. `out` may be either of them.
+  void (*blend)(double a_weight, const double* a, double b_weight, const double* b, double* out,
+                Index size);
+
+  // The sum of max(0, margins + t * change)^2, as a function of t.
+  Parabola (*hinge)(const double* margins, const double* change, double t, Index size);
+
+  // image = max(floor, image + addend). Returns its squared length.
+  double (*add_and_clip)(double* image, const double* addend, double floor, Index size);
+
+  template <Isa>
+  static const MarginKernels& compiled();
+};
+
+constexpr Index repair_rank = 32;
+
+// An AppearanceModel, with each pixel divided by the root of its noise. Rows of the image lie
+// `stride` apart, with zeros between them, so that the pooling square never wraps.
+struct RepairPlan {
+  Index size;  // Of a padded image: a multiple of 64.
+  Index stride, radius;
+  const float* by_component;  // repair_rank by size.
+  const float* by_pixel;      // Its transpose.
+  const float* gram;          // Of by_component, plus the precisions.
+  const float* pooling;       // 1 / the number of pixels in each pixel's square.
+};
+
+struct RepairKernels {
+  // Finds an image's `fit` and its `doubt`, 1 - w, and returns the sum of the doubt. `work` holds
+  // repair_work_size() floats, all zero before the first call.
+  float (*weigh)(const RepairPlan& plan, const float* image, float* fit, float* doubt, float* work,
+                 int* doubted);
+
+  template <Isa>
+  static const RepairKernels& compiled();
+};
+
+// The zeros on either side of an image that is being pooled.
+[[gnu::always_inline]] constexpr Index repair_border(const RepairPlan& plan) {
+  return (plan.radius * plan.stride + 15) / 16 * 16;
+}
+
+[[gnu::always_inline]] constexpr Index repair_work_size(const RepairPlan& plan) {
+  return 2 * plan.size + 3 * repair_border(plan);
+}
+
+}  // namespace pynmf

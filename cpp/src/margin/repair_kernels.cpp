@@ -1,0 +1,170 @@
+// The reweighted fit of one image. Most weights are exactly 1, so each round takes the doubted
+// pixels out of the normal equations of the whole image instead of forming them anew.
+#include "linalg/tiles.hpp"
+#include "margin/kernels.hpp"
+#include "runtime/simd.hpp"
+
+namespace pynmf::PYNMF_ISA {
+namespace {
+
+using V = Vec<float>;
+constexpr Index width = lanes<float>, rank = repair_rank;
+constexpr int row_vectors = rank / width;
+constexpr int block_rows = vector_registers / 2 / row_vectors;
+constexpr int most_rounds = 8;
+constexpr float settled = 0.01f;
+
+struct Row {
+  V parts[row_vectors];
+
+  PYNMF_INLINE static Row read(const float* from) {
+    Row row;
+    PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) row.parts[v] = load(from + v * width);
+    return row;
+  }
+  PYNMF_INLINE void write(float* to) const {
+    PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) store(to + v * width, parts[v]);
+  }
+  PYNMF_INLINE Row times(float factor) const {
+    Row row;
+    PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) row.parts[v] = parts[v] * factor;
+    return row;
+  }
+  PYNMF_INLINE void subtract(float factor, const Row& other) {
+    PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) parts[v] -= factor * other.parts[v];
+  }
+};
+
+// A symmetric matrix, and below it the right-hand side.
+struct alignas(64) Equations {
+  float rows[rank + 1][rank];
+
+  // Those of the whole image, less each doubted pixel's share.
+  void form(const RepairPlan& plan, const float* whole_target, const float* image,
+            const float* doubt, const int* doubted, Index count) {
+    for (Index first = 0; first < rank; first += block_rows) {
+      Row sums[block_rows];
+      PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) {
+        sums[r] = Row::read(plan.gram + (first + r) * rank);
+      }
+      for (Index i = 0; i < count; ++i) {
+        const float* pixel = plan.by_pixel + doubted[i] * rank;
+        const Row share = Row::read(pixel).times(doubt[doubted[i]]);
+        PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r].subtract(pixel[first + r], share);
+      }
+      PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r].write(rows[first + r]);
+    }
+    Row target = Row::read(whole_target);
+    for (Index i = 0; i < count; ++i) {
+      const Index p = doubted[i];
+      target.subtract(doubt[p] * image[p], Row::read(plan.by_pixel + p * rank));
+    }
+    target.write(rows[rank]);
+  }
+
+  // Gauss-Jordan, in which the stored rows serve as columns. A variable whose pivot was lost to
+  // rounding gets zero.
+  const float* solve(const float* gram) {
+    for (Index k = 0; k < rank; ++k) {
+      const float pivot = rows[k][k];
+      const float reciprocal = pivot > 1e-5f * gram[k * rank + k] ? 1 / pivot : 0;
+      const Row column = Row::read(rows[k]).times(reciprocal);
+      for (Index j = k + 1; j <= rank; ++j) {
+        const float entry = rows[j][k];
+        Row row = Row::read(rows[j]);
+        row.subtract(entry, column);
+        PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) {
+          row.parts[v] = lane_numbers() + float(v * width) == float(k) ? splat(entry * reciprocal)
+                                                                       : row.parts[v];
+        }
+        row.write(rows[j]);
+      }
+    }
+    return rows[rank];
+  }
+
+  PYNMF_INLINE static V lane_numbers() {
+    static constexpr float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load(numbers);
+  }
+};
+
+// The sum of the vectors at `centre` and up to `radius` steps either side.
+PYNMF_INLINE V pool(const float* centre, Index step, Index radius) {
+  V sum = load(centre);
+  for (Index r = 1; r <= radius; ++r) sum += load(centre - r * step) + load(centre + r * step);
+  return sum;
+}
+
+// Sets the doubt from the errors of a fit, and returns its largest change.
+float reweigh(const RepairPlan& plan, const float* image, const float* fit, float squared_length,
+              float* doubt, float* work) {
+  const Index size = plan.size, stride = plan.stride, radius = plan.radius;
+  float* const errors = work + repair_border(plan);
+  float* const across = errors + size + repair_border(plan);
+  const float scale = 1 / max(squared_length, 1e-12f);
+  for (Index p = 0; p < size; p += width) {
+    const V error = load(image + p) - load(fit + p);
+    store(errors + p, min(error * error * scale, splat(1e12f)));
+  }
+  for (Index p = 0; p < size; p += width) store(across + p, pool(errors + p, 1, radius));
+  V changes{};
+  for (Index p = 0; p < size; p += width) {
+    const V surprise = load(errors + p) * pool(across + p, stride, radius) * load(plan.pooling + p);
+    const V next = 1 - 1 / max(surprise, splat(1.0f)), change = next - load(doubt + p);
+    changes = max(changes, max(change, -change));
+    store(doubt + p, next);
+  }
+  float largest = 0;
+  PYNMF_UNROLL for (int lane = 0; lane < width; ++lane) largest = max(largest, changes[lane]);
+  return largest;
+}
+
+float weigh(const RepairPlan& plan, const float* image, float* fit, float* doubt, float* work,
+            int* doubted) {
+  const auto combine = TileKernels<float>::compiled<this_isa>().combine;
+  float whole_target[rank];
+  Row even{}, odd{};
+  for (Index p = 0; p < plan.size; p += 2) {
+    even.subtract(-image[p], Row::read(plan.by_pixel + p * rank));
+    odd.subtract(-image[p + 1], Row::read(plan.by_pixel + (p + 1) * rank));
+  }
+  even.subtract(-1, odd);
+  even.write(whole_target);
+
+  __builtin_memset(doubt, 0, plan.size * sizeof(float));
+  Equations equations;
+  Index count = 0;
+  for (int round = 0; round < most_rounds; ++round) {
+    equations.form(plan, whole_target, image, doubt, doubted, count);
+    const float* v = equations.solve(plan.gram);
+    combine(v, {plan.by_component, rank, plan.size}, fit);
+    float squared_length = 0;
+    for (Index k = 0; k < rank; ++k) squared_length += v[k] * v[k];
+    const float change = reweigh(plan, image, fit, squared_length, doubt, work);
+    count = 0;
+    for (Index p = 0; p < plan.size; ++p) {
+      doubted[count] = int(p);
+      count += doubt[p] > 0;
+    }
+    if (change <= settled) break;
+  }
+  float sum = 0;
+  for (Index i = 0; i < count; ++i) sum += doubt[doubted[i]];
+  return sum;
+}
+
+}  // namespace
+}  // namespace pynmf::PYNMF_ISA
+
+namespace pynmf {
+
+template <Isa>
+const RepairKernels& RepairKernels::compiled() {
+  static constexpr RepairKernels table{PYNMF_ISA::weigh};
+  return table;
+}
+
+template const RepairKernels& RepairKernels::compiled<Isa::PYNMF_ISA>();
+
+}  // namespace pynmf
