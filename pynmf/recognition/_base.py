@@ -1,0 +1,140 @@
+"""What the estimators of this package share: input, starts and the record of a fit."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+
+from pynmf._runtime import thread_count
+from pynmf.engine import checks, fitting
+from pynmf.engine.data import Dense
+from pynmf.factorization._base import BaseFactorization
+from pynmf.factorization._input import as_matrix
+from pynmf.recognition._problem import Signed, WholeImageProblem
+
+MAX_WEIGHT = 1e6
+
+FITTING_DOC = """solver : {"cd"}
+        These models have no multiplicative updates.
+    init : {None, "random"}, default None
+        None starts from a fit without penalties, which needs no seed.
+    max_iter : int, default 500
+    tol : float
+        Stop when recent iterations each lower the objective by less than this share of it.
+        0 runs all `max_iter` iterations.
+    n_init : int, default 1
+        How many starts to try. The lowest objective wins.
+    random_state : int, RandomState or None
+        For the random start, and for default starts after the first.
+    callback : callable, optional
+        Called after each iteration with a `pynmf.engine.fitting.Step`. Return True to stop.
+    verbose : bool, default False
+        Show a progress bar.
+    n_threads : int, optional
+        The most threads that the core uses. The result does not depend on it.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The basis images, each of unit length.
+    n_components_, n_iter_ : int
+    converged_ : bool
+    reconstruction_err_ : float
+        ``|X - VH|`` for the best codes V, without penalties.
+    objective_history_ : ndarray of shape (n_iter_,)
+        In the units of X squared. It never rises.
+    image_shape_ : tuple or None
+        (height, width), if X holds images."""
+
+
+class WholeImageFactorization(BaseFactorization):
+    """A factorisation whose basis images are each brought to unit length before the next."""
+
+    image_shape: tuple[int, int] | None = None
+    image_shape_: tuple[int, int] | None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{fitting}", FITTING_DOC)
+
+    def _signed(self) -> bool:
+        """Whether the basis, and so the data, may be negative."""
+        return False
+
+    def _checked(self, X: Any, reset: bool = False) -> Dense:
+        shape = getattr(X, "shape", ())
+        if not reset:
+            self._basis()
+            if shape == self.image_shape_ and shape[1] != self.n_features_in_:
+                raise ValueError(
+                    f"X is one image of shape {shape}; pass a stack, such as image[None]"
+                )
+        if len(shape) == 4:
+            raise ValueError(
+                f"X has shape {shape}; make colour images grey, as X.mean(axis=-1) does"
+            )
+        matrix = as_matrix(self, X, reset=reset)
+        if not isinstance(matrix, np.ndarray):
+            raise TypeError(f"X must be dense and in memory, not sparse or lazy; got {type(X)}")
+        if reset and self.image_shape is not None:
+            self.image_shape_ = _stated_shape(self.image_shape, self.image_shape_, matrix.shape[1])
+        return (Signed if self._signed() else Dense)(matrix, thread_count(self.n_threads))
+
+    def _factorize(self, data: Dense, rank: Any, **terms: Any) -> np.ndarray:
+        """Fit the basis under these terms of the core's solver, and return the best codes."""
+        rank = checks.whole("n_components", rank, 1, checks.MAX_RANK)
+        max_iter = checks.whole("max_iter", self.max_iter, 1)
+        tol = checks.number("tol", self.tol)
+        if self.callback is not None and not callable(self.callback):
+            raise ValueError(f"callback must be callable or None; got {self.callback!r}")
+        checks.choice("solver", self.solver, ("cd",))
+        random = checks.choice("init", self.init, (None, "random")) == "random"
+        n_init, rng = checks.whole("n_init", self.n_init, 1), check_random_state(self.random_state)
+        terms["signed_basis"] = self._signed()
+        problem = WholeImageProblem(data, rank, tol, terms, rng if random else None)
+        fit = fitting.fit(
+            problem,
+            max_iter,
+            n_init=n_init,
+            rng=rng,
+            callback=self.callback,
+            progress=bool(self.verbose),
+        )
+        self.components_, self.n_components_ = fit.basis, rank
+        self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
+        self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
+        self.converged_ = fit.converged
+        if not fit.converged and self.n_iter_ == max_iter and tol > 0:
+            message = f"{type(self).__name__} had not converged at max_iter={max_iter}; raise it"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return fit.coefficients
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves the estimator as it was."""
+        before = dict(self.__dict__)
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = not self._signed()
+        tags.input_tags.sparse = False
+        return tags
+
+
+def _stated_shape(stated: Any, seen: tuple[int, int] | None, pixels: int) -> tuple[int, int]:
+    if np.shape(stated) != (2,):
+        raise ValueError(f"image_shape must be (height, width) or None; got {stated!r}")
+    height, width = (checks.whole("each side of image_shape", side, 1) for side in stated)
+    if height * width != pixels or seen not in (None, (height, width)):
+        holds = f"rows of {pixels} pixels" if seen is None else f"images of shape {seen}"
+        raise ValueError(f"image_shape is {(height, width)}, but X holds {holds}")
+    return height, width

@@ -1,0 +1,272 @@
+"""`MaxMarginNMF`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+
+from pynmf._core import margin as core
+from pynmf._core.nmf import Precision
+from pynmf.engine import checks
+from pynmf.engine.data import Dense
+from pynmf.engine.fitting import Callback
+from pynmf.factorization.neighbors import connect_neighbors
+from pynmf.recognition import _methods
+from pynmf.recognition._base import WholeImageFactorization
+from pynmf.recognition._labels import number_classes
+from pynmf.recognition._loadings import factor_loadings
+from pynmf.recognition._problem import best_codes
+from pynmf.recognition._repair import fit_appearance, unit_rows
+from pynmf.recognition._whitening import Whitening
+
+_BATCH = 2**19  # Pixels that are repaired and projected at a time.
+
+
+class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
+    """A classifier whose basis images are learnt together with its margin.
+
+    Parameters left at None take the value that `method` gives them; ``settings_`` shows them.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 30 or the number of classes, whichever is more, but no more than X has rows or
+        columns.
+    method : {"whitened", "mnmf", "mnmf_fa", "mnmf_sgr"}, default "whitened"
+        "mnmf" has the margin alone, and a basis and data of either sign. "mnmf_fa" adds a penalty
+        from factor analysis of the pixels. "mnmf_sgr" adds the dispersion and graph penalties.
+        "whitened" is "mnmf_sgr" after discounting the variation within classes; on images it also
+        repairs occlusions and ignores brightness.
+    margin_on : {"projections", "codes"}, default "projections"
+        What the margin sees while the basis is learnt.
+    margin, spatial, smoothness : float, optional
+        The weights of the margin, the penalty on the basis and the graph penalty. None has units.
+    ridge, classifier_ridge : float, optional
+        The weight of ``|W|^2`` beside the hinge: while the basis is learnt, and afterwards.
+    shrinkage : float in (0, 1], optional
+        The share of the within-class covariance that is prior rather than data. 1 does not whiten.
+    normalize : bool, optional
+        Scale each sample to unit length.
+    repair : bool, optional
+        Fill in the occluded pixels of images before classifying them.
+    n_neighbors : int, default 5
+        In the graph.
+    image_shape : (height, width), optional
+        Marks flat rows as images, in a pipeline for example. A stack needs none.
+    {fitting}
+    classes_ : ndarray of shape (n_classes,)
+    mean_, projection_ : ndarray of shape (n_features,) and (n_features, n_components)
+        `transform` is ``(x - mean_) @ projection_``, after any repair and scaling of x.
+    coef_, intercept_ : ndarray of shape (n_classes, n_components) and (n_classes,)
+        The classifier on those features. Two classes share one row.
+    settings_ : dict
+    appearance_ : dict or None
+        The model of clean images that `repair_images` uses.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits()
+    >>> model = MaxMarginNMF(20).fit(digits.images[::2], digits.target[::2])
+    >>> model.score(digits.images[1::2], digits.target[1::2]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        method: str = "whitened",
+        margin_on: str = "projections",
+        margin: float | None = None,
+        spatial: float | None = None,
+        smoothness: float | None = None,
+        ridge: float | None = None,
+        classifier_ridge: float | None = None,
+        shrinkage: float | None = None,
+        normalize: bool | None = None,
+        repair: bool | None = None,
+        n_neighbors: int = 5,
+        image_shape: tuple[int, int] | None = None,
+        solver: str = "cd",
+        init: str | None = None,
+        max_iter: int = 500,
+        tol: float = 5e-3,
+        n_init: int = 1,
+        random_state: Any = None,
+        callback: Callback | None = None,
+        verbose: bool | int = False,
+        n_threads: int | None = None,
+    ):
+        self.n_components = n_components
+        self.method = method
+        self.margin_on = margin_on
+        self.margin = margin
+        self.spatial = spatial
+        self.smoothness = smoothness
+        self.ridge = ridge
+        self.classifier_ridge = classifier_ridge
+        self.shrinkage = shrinkage
+        self.normalize = normalize
+        self.repair = repair
+        self.n_neighbors = n_neighbors
+        self.image_shape = image_shape
+        self.solver = solver
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.random_state = random_state
+        self.callback = callback
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Learn from X, of shape (n, features) or (n, height, width), and n labels of any type."""
+        with self._all_or_nothing():
+            data = self._checked(X, reset=True)
+            self.classes_, labels = number_classes(y, data.shape[0])
+            rank = self.n_components
+            if rank is None:
+                rank = min(max(30, len(self.classes_)), *data.shape, checks.MAX_RANK)
+            rank, shape = checks.whole("n_components", rank, 1, checks.MAX_RANK), self.image_shape_
+            settings = _methods.resolve(self, rank / len(self.classes_), shape is not None)
+            self.settings_ = settings._asdict()
+
+            # Bytes become doubles, so that they give the same model as their fractions of 255.
+            dtype = np.float32 if data.array.dtype == np.float32 else np.float64
+            rows = unit_rows(data.array) if settings.normalize else data.array
+            self.appearance_ = None
+            if settings.repair and shape:
+                unit = rows if settings.normalize else unit_rows(rows)
+                self.appearance_ = fit_appearance(unit, shape, data.threads)
+            data = type(data)(rows.astype(dtype, copy=False), data.threads)
+
+            scaled = np.multiply(rows, data.scale, dtype=np.float64, order="C")
+            whitening = Whitening(scaled, labels, shape, settings.shrinkage)
+            mean = scaled.mean(axis=0)
+            scaled -= mean
+            if settings.normalize:  # Every nonnegative basis would spend a feature on brightness.
+                whitening.ignore(mean)
+            terms = self._penalties(data, scaled, rank, settings)
+            if settings.margin and self.margin_on == "projections":
+                terms["projected"] = projected = whitening.solve(scaled)
+                projected /= _spread(projected)
+            self._factorize(data, rank, labels=labels, **terms)
+
+            projection = _orthonormal_filters(self.components_.astype(np.float64), whitening)
+            features = scaled @ projection
+            spread = _spread(features)
+            self.mean_, self.projection_ = mean / data.scale, projection * (data.scale / spread)
+            self._fit_classifier(features / spread, labels, settings.classifier_ridge, data.threads)
+        return self
+
+    def _penalties(
+        self, data: Dense, centred: np.ndarray, rank: int, settings: _methods.Settings
+    ) -> dict[str, Any]:
+        terms: dict[str, Any] = {
+            "margin": settings.margin,
+            "ridge": settings.ridge,
+            "spatial": settings.spatial,
+        }
+        if settings.spatial and self.method == "mnmf_fa":
+            terms["loadings"] = factor_loadings(centred, rank)
+        elif self.image_shape_:
+            terms["image_width"] = self.image_shape_[1]
+        if settings.smoothness:
+            graph = connect_neighbors(data, self.n_neighbors, "binary")
+            terms["graph"] = Precision.laplacian(graph.indptr, graph.indices, graph.data)
+            terms["smoothness"] = settings.smoothness * data.shape[0] / graph.sum()
+        return terms
+
+    def _fit_classifier(
+        self, features: np.ndarray, labels: np.ndarray, ridge: float, threads: int
+    ) -> None:
+        weights, _, converged = core.fit_margin(
+            features, labels, ridge, tolerance=1e-5, threads=threads
+        )
+        if not converged:
+            message = f"the classifier had not converged; raise classifier_ridge from {ridge:g}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        if len(weights) == 2:
+            weights = np.diff(weights, axis=0)
+        self.coef_, self.intercept_ = weights[:, :-1].copy(), weights[:, -1].copy()
+
+    def fit_transform(self, X: Any, y: Any) -> np.ndarray:
+        """`fit`, then `transform`."""
+        return self.fit(X, y).transform(X)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The signed features that the classifier sees, of shape (n, n_components)."""
+        data = self._checked(X)
+        return self._features(data).astype(
+            np.float32 if data.array.dtype == np.float32 else float, copy=False
+        )
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each class; for two classes, the second's less the first's."""
+        scores = self._features(self._checked(X)) @ self.coef_.T + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label with the highest score, for each sample."""
+        scores = self.decision_function(X)
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows, in the span of the basis around ``mean_``, that have these features."""
+        gains = self._basis() @ self.projection_
+        return self.mean_ + super().inverse_transform(
+            check_array(X) @ linalg.pinv(gains, rtol=1e-8)
+        )
+
+    def encode(self, X: Any) -> np.ndarray:
+        """The nonnegative codes V for which ``V @ components_`` is nearest to X."""
+        return best_codes(self._checked(X), self.components_)
+
+    def repair_images(self, X: Any) -> np.ndarray:
+        """X with its occluded pixels filled in, as float64. Clean images come back unchanged."""
+        data = self._checked(X)
+        if self.appearance_ is None:
+            raise ValueError(
+                "this model was fitted without repair; fit it to images with repair=True"
+            )
+        return self._repaired(data.array, data.threads).reshape(np.shape(X))
+
+    def _repaired(self, rows: np.ndarray, threads: int) -> np.ndarray:
+        if self.appearance_ is None:
+            return rows
+        rows, _ = core.repair_occlusions(rows, **self.appearance_, threads=threads)
+        return rows if self._signed() else np.maximum(rows, 0, out=rows)
+
+    def _features(self, data: Dense) -> np.ndarray:
+        features = np.empty((data.shape[0], self.n_components_))
+        step = max(32, _BATCH // data.shape[1])
+        for first in range(0, len(features), step):
+            rows = self._repaired(data.array[first : first + step], data.threads)
+            rows = unit_rows(rows) if self.settings_["normalize"] else rows
+            np.matmul(rows - self.mean_, self.projection_, out=features[first : first + step])
+        return features
+
+    def _signed(self) -> bool:
+        return self.method == "mnmf"
+
+
+def _spread(rows: np.ndarray) -> float:
+    """The root mean square length of the rows, or 1 if that is only rounding."""
+    spread = float(np.linalg.norm(rows)) / len(rows) ** 0.5
+    return spread if spread > 1e-14 else 1.0
+
+
+def _orthonormal_filters(basis: np.ndarray, whitening: Whitening) -> np.ndarray:
+    """``T (T' Sigma T)^(-1/2)`` for ``T = inv(Sigma) H'``. Its features are white under Sigma."""
+    filters = whitening.solve(basis).T
+    values, vectors = linalg.eigh(basis @ filters, check_finite=False)
+    kept = values > max(1e-10 * values[-1], 1e-14)
+    return filters @ (vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T)

@@ -1,0 +1,142 @@
+"""`load_image_folder`."""
+
+import math
+import os
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pynmf._core import vision
+from pynmf.media import NoFaceError, find_face
+from pynmf.media._read import MAX_BYTES
+from pynmf.media._stills import IMAGE_SUFFIXES, _image, _natural
+
+SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+def load_image_folder(
+    path: str | os.PathLike[str],
+    *,
+    size: int | tuple[int, int] | None = None,
+    crop_faces: bool = False,
+    max_bytes: int = MAX_BYTES,
+) -> tuple[NDArray[Any], NDArray[np.str_]]:
+    """Read a folder that has one subfolder of images for each person.
+
+    Subfolders and images are taken in natural order (``s2`` before ``s10``), at any depth within
+    a subfolder. Hidden files, other kinds of file, and files beside the subfolders are left out.
+
+    Parameters
+    ----------
+    path : path
+    size : int or (height, width), optional
+        Scale every image to this shape; an integer means a square. Without it, the images must
+        have one size.
+    crop_faces : bool
+        Cut the largest face from each photograph first. `size` then defaults to 32.
+    max_bytes : int
+        A result larger than this (8 GiB) is refused before it is read.
+
+    Returns
+    -------
+    images : ndarray of shape (n, height, width)
+        Upright and grey. uint8 if every file has 8 bits; otherwise float32, with whole-number
+        pixels scaled to 0..1.
+    labels : ndarray of shape (n,)
+        The name of each image's subfolder.
+
+    Examples
+    --------
+    >>> import tempfile, PIL.Image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("Ada", "Bo"):
+    ...         Path(folder, name).mkdir()
+    ...         PIL.Image.new("RGB", (60, 80)).save(Path(folder, name, "1.jpg"))
+    ...     images, labels = load_image_folder(folder, size=(20, 15))
+    >>> images.shape, labels.tolist()
+    ((2, 20, 15), ['Ada', 'Bo'])
+    """
+    shape = _shape(32 if size is None and crop_faces else size)
+    files, labels = _list(Path(path))
+    fixed = shape or _image(files[0]).pixels.shape
+    images = _allocate((len(files), *fixed), np.uint8, max_bytes)
+    for i, file in enumerate(files):
+        pixels = _image(file).pixels
+        if shape is None and pixels.shape != fixed:
+            raise ValueError(
+                f"{file} is {pixels.shape[1]} x {pixels.shape[0]}, but {files[0]} is "
+                f"{fixed[1]} x {fixed[0]}; pass size=(height, width) to scale them to one shape"
+            )
+        pixels = _face(pixels, file) if crop_faces else pixels
+        if pixels.dtype != np.uint8 and images.dtype == np.uint8:
+            images, earlier = _allocate(images.shape, np.float32, max_bytes), images[:i]
+            images[:i] = earlier / np.float32(255)
+        scaled = np.empty(fixed, pixels.dtype)
+        vision.resize(pixels, scaled)
+        widened = scaled.dtype.kind == "u" and images.dtype != np.uint8
+        images[i] = scaled / np.iinfo(scaled.dtype).max if widened else scaled
+    return images, np.array(labels)
+
+
+def _face(pixels: NDArray[Any], file: Path) -> NDArray[Any]:
+    if (face := find_face(pixels)) is None:
+        raise NoFaceError(f"found no face in {file}; remove it, or crop the faces yourself")
+    return pixels[face.y : face.y + face.height, face.x : face.x + face.width]
+
+
+def _shape(size: Any) -> tuple[int, ...] | None:
+    if size is None:
+        return None
+    sides = tuple(size) if np.ndim(size) else (size, size)
+    if len(sides) != 2 or not all(isinstance(side, Integral) and int(side) > 0 for side in sides):
+        raise ValueError(f"size must be a positive integer or (height, width); got {size!r}")
+    return tuple(map(int, sides))
+
+
+def _list(path: Path) -> tuple[list[Path], list[str]]:
+    files: list[Path] = []
+    labels: list[str] = []
+    for person in filter(Path.is_dir, _entries(path)):
+        found = _files_within(person)
+        images = [file for file in found if file.suffix.lower() in SUFFIXES]
+        if found and not images:
+            raise ValueError(
+                f"{person} holds {found[0].name} but no images ({', '.join(sorted(SUFFIXES))}); "
+                "convert its files, or move it away"
+            )
+        files += images
+        labels += [person.name] * len(images)
+    if not files:
+        raise ValueError(
+            f"{path} has no subfolder with images; put each person's in a folder of their own, "
+            f"such as {path / 'ada' / '1.png'}"
+        )
+    return files, labels
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = (entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    return sorted((entry for entry in entries if entry.name.lower() not in _CLUTTER), key=_natural)
+
+
+def _files_within(folder: Path) -> list[Path]:
+    files = []
+    for entry in _entries(folder):
+        if not entry.is_dir():
+            files.append(entry)
+        elif not entry.is_symlink():  # A link could lead back up.
+            files += _files_within(entry)
+    return files
+
+
+def _allocate(shape: tuple[int, ...], dtype: type, max_bytes: int) -> NDArray[Any]:
+    if (needed := math.prod(shape) * np.dtype(dtype).itemsize) > max_bytes:
+        raise ValueError(
+            f"{shape[0]:,} images of {shape[2]} x {shape[1]} would take {needed / 2**30:.3g} GiB, "
+            f"above the limit of {max_bytes / 2**30:.3g} GiB; give a smaller size"
+        )
+    return np.empty(shape, dtype)
