@@ -11,9 +11,7 @@ template <class T>
 bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options) {
   constexpr Index longest = 1 << 23;  // The kernel does not poll; this takes under 0.2 s.
   const Reach reach(a.rows, b.rows, options.radius);
-  return a.cols == 1 && options.metric == DtwMetric::squared && options.penalty == 0 &&
-         options.steps == DtwSteps::symmetric1 && options.max_slope == 0 && !options.open_begin &&
-         !options.open_end && a.rows <= longest &&
+  return suits_diagonals(a.cols, options) && a.rows <= longest &&
          reach.below + reach.above < 2 * diagonal_registers * kernels<DiagonalKernel<T>>().lanes;
 }
 

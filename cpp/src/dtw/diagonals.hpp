@@ -11,7 +11,10 @@
 namespace pynmf::warping {
 
 constexpr int diagonal_registers = 4;  // The most in each set.
+
 constexpr int diagonal_margin = 16 * diagonal_registers;
+// For different pairs: the most diagonals, and the longest rows that are faster than in strips.
+constexpr int pair_diagonals = 64, pair_width = 27;
 
 template <class T>
 struct Diagonals {
@@ -28,12 +31,20 @@ struct DiagonalKernel {
   int lanes;
   // The cost, for at most 2 * diagonal_registers * lanes diagonals.
   T (*run)(const Diagonals<T>&);
+  // The costs against one series of b_length in each lane of b, for at most pair_diagonals.
+  void (*run_pairs)(View<const T> a, const T* b, Index b_length, Index below, Index above, T* costs);
 
   template <Isa>
   static const DiagonalKernel& compiled();
 };
 
-// Whether the kernel serves a problem.
+inline bool suits_diagonals(Index dims, const DtwOptions& options) {
+  return dims == 1 && options.metric == DtwMetric::squared && options.penalty == 0 &&
+         options.steps == DtwSteps::symmetric1 && options.max_slope == 0 && !options.open_begin &&
+         !options.open_end;
+}
+
+// Whether the kernel serves one pair.
 template <class T>
 bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options);
 

@@ -73,6 +73,26 @@ T run_in_fewest_registers(const Diagonals<T>& problem) {
   return problem.moves ? run<T, R, true>(problem) : run<T, R, false>(problem);
 }
 
+// With one pair in each lane, each diagonal is a vector. Rows are short, so the processor overlaps them.
+template <class T>
+void run_pairs(View<const T> a, const T* b, Index b_length, Index below, Index above, T* costs) {
+  using V = Vec<T>;
+  const V ones = hidden_ones<T>(), outside = splat(infinity<T>);
+  V totals[pair_diagonals + 1];
+  for (Index d = 0; d <= below + above + 1; ++d) totals[d] = d == below ? V{} : outside;
+  for (Index i = 0; i < a.rows; ++i) {
+    const Index first = max<Index>(below - i, 0), last = below + min(above, b_length - 1 - i);
+    const V value = splat(a(i, 0));
+    V beside = outside, straight = totals[first];
+    for (Index d = first; d <= last; ++d) {
+      const V difference = value - ones * load(b + (i + d - below) * lanes<T>), up = totals[d + 1];
+      totals[d] = beside = min(min(straight, up), beside) + difference * difference;
+      straight = up;
+    }
+  }
+  store(costs, totals[b_length - a.rows + below]);
+}
+
 }  // namespace
 }  // namespace pynmf::PYNMF_ISA::warp
 
@@ -82,7 +102,7 @@ template <class T>
 template <Isa>
 const DiagonalKernel<T>& DiagonalKernel<T>::compiled() {
   static constexpr DiagonalKernel table{PYNMF_ISA::lanes<T>,
-                                        PYNMF_ISA::warp::run_in_fewest_registers<T>};
+                                        PYNMF_ISA::warp::run_in_fewest_registers<T>, PYNMF_ISA::warp::run_pairs<T>};
   return table;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "dtw/diagonals.hpp"
 #include "dtw/series.hpp"
 
 namespace pynmf::warping {
@@ -79,7 +80,11 @@ void Lanes<T>::plan(Index rows) {
     return;
   }
 
-  times_.resize((rows + R - 1) / R);
+  const Reach reach(rows, shortest_, options_.radius);
+  narrow_ = shortest_ == problem_.b_length && suits_diagonals(dims, options_) && reach.below + reach.above < pair_diagonals && widest.width() <= pair_width;
+  if (narrow_) return;
+
+times_.resize((rows + R - 1) / R);
   for (Index row = 0; row < rows; row += R) {
     Window::Times& times = times_[row / R] = widest.times(row, R);
     if (!banded) continue;
@@ -114,7 +119,11 @@ template <class T>
 void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   if (!packed_) pack_members();
-  problem_.a = a_.reserve(round_up(rows_, R) * a.cols);
+  if (narrow_) {
+const Reach reach(rows_, cols, options_.radius);
+return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above, costs);
+}
+problem_.a = a_.reserve(round_up(rows_, R) * a.cols);
   kernel_.pack_a(a, a_.data());
   const Index duration = rows_ + cols + R;
   std::fill_n(edge_.reserve(duration * L), duration * L, infinity<T>);

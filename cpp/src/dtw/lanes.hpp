@@ -52,6 +52,7 @@ class Lanes {
   std::vector<Window> windows_;
   std::vector<Window::Times> times_;  // Of each strip, over all lanes.
   Buffer<T> bands_;
+bool narrow_ = false;  // Whether the diagonal kernel serves.
   double effort_ = 0, effort_alone_ = 0;
 
   Buffer<T> a_, b_, edge_, tap_, tails_;

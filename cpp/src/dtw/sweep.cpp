@@ -1,7 +1,7 @@
 #include "dtw/sweep.hpp"
 
 #include <bit>
-#include <ranges>
+
 
 #include "dtw/series.hpp"
 #include "runtime/parallel.hpp"
@@ -109,8 +109,12 @@ auto Sweep<T>::strips(Range slab, Cell target) const -> Range {
   const Index count = (target.row >> height_shift_) + 1;
   if (slab.begin == 0 && slab.end > target.time && searching_) return {0, count};
   const auto count_while = [&](auto holds) {
-    const auto all = std::views::iota(0, int(count));
-    return Index(std::ranges::partition_point(all, holds) - all.begin());
+    Index low = 0;
+    for (Index high = count; low < high;) {
+      const Index middle = (low + high) / 2;
+      holds(middle) ? low = middle + 1 : high = middle;
+    }
+    return low;
   };
   return {count_while([&](Index s) { return times(s, slab, target).end <= slab.begin; }),
           count_while([&](Index s) { return times(s, slab, target).begin < slab.end; })};
