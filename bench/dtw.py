@@ -114,7 +114,7 @@ def band_name(radius: int | None) -> str:
 def pairs() -> Iterator[list[Any]]:
     scalars = [((n,), radius) for n in (128, 1000, 10_000) for radius in (None, n // 10)]
     vectors = [((128, 50), None), ((1000, 50), None), ((1000, 50), 5), ((1000, 3), None)]
-    others = [((150, 4096), None), ((100_000,), 1), ((100_000,), 10)]
+    others = [((100_000, 3), 2), ((150, 4096), None), ((100_000,), 1), ((100_000,), 10)]
     for shape, radius in [((16,), None), *scalars, *vectors, *others]:
         what = f"distance, {' x '.join(map(str, shape))}{band_name(radius)}"
         yield race(what, *distance_calls(*walks(2, *shape), radius))

@@ -94,7 +94,7 @@ def path_cost(
 def options(draw):
     """Any allowed combination of bands, steps, penalty and ends."""
     chosen = {
-        "radius": draw(st.none() | st.integers(0, 40)),
+        "radius": draw(st.none() | st.integers(0, 6) | st.integers(0, 40)),
         "steps": draw(st.sampled_from(["symmetric1", *STEPS])),
         "penalty": draw(st.sampled_from([0.0, 0.0, 0.5, 3.0])),
     }
@@ -104,6 +104,11 @@ def options(draw):
     if ends == "open":
         chosen["open_begin"], chosen["open_end"] = draw(st.sampled_from([(1, 0), (0, 1), (1, 1)]))
     return chosen
+
+
+def second_length(n, most):
+    """Often near n, since only then can a band be narrow."""
+    return lengths(most) | st.integers(max(n - 4, 1), n + 4)
 
 
 def lengths(most):

@@ -13,7 +13,7 @@ from pynmf.warping import dtw_distance, dtw_matrix, dtw_nearest
 def problems(draw):
     """Two lists of series, and options."""
     rng, dtype, longest = draw(generators), draw(precisions), draw(lengths(90))
-    dims = draw(st.sampled_from([1, 1, 2, 7]))
+    dims = draw(st.sampled_from([1, 1, 2, 7, 19]))
     shortest = max(1, int(longest * draw(st.sampled_from([1, 0.8, 0.1]))))
     kind = draw(st.sampled_from(["walks", "walks", "ties", "extreme"]))
 

@@ -184,6 +184,17 @@ def test_bad_input_is_named(call, message):
         call()
 
 
+@settings(max_examples=200)
+@given(generators, lengths(40), options(), st.sampled_from([1, 3, 9, 40]), st.data())
+def test_no_bad_value_goes_unnoticed(rng, n, chosen, dims, data):
+    pair = rng.normal(size=(2, n, dims)).astype(data.draw(reference.precisions))
+    which, frame = rng.integers(2), rng.integers(n)
+    pair[which, frame, rng.integers(dims)] = rng.choice([np.nan, np.inf, -np.inf])
+    for call in dtw, dtw_distance:
+        with pytest.raises(ValueError, match=f"{'ab'[which]} holds .* at frame {frame};"):
+            call(*pair, metric=data.draw(st.sampled_from(reference.METRICS)), **chosen)
+
+
 any_array = arrays.arrays(
     st.sampled_from([np.float64, np.float64, np.float32, np.int64, np.bool_]),
     arrays.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)

@@ -13,9 +13,10 @@ memories = st.sampled_from([0, 2000, 1 << 26])
 
 
 @on_each_isa
-@given(generators, lengths(140), lengths(140), precisions, options(), memories, st.data())
-def test_series_match_the_reference(isa, rng, n, m, dtype, chosen, memory, data):
-    dims = data.draw(st.sampled_from([1, 1, 2, 5, 33]))
+@given(generators, lengths(140), precisions, options(), memories, st.data())
+def test_series_match_the_reference(isa, rng, n, dtype, chosen, memory, data):
+    m = data.draw(reference.second_length(n, 140))
+    dims = data.draw(st.sampled_from([1, 1, 2, 5, 16, 70]))
     metric = data.draw(st.sampled_from(["squared", *reference.METRICS]))
     # Small whole numbers have exact sums, and many ties.
     a, b = (rng.integers(-2, 3, (length, dims)).astype(dtype) for length in (n, m))

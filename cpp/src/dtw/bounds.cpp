@@ -37,8 +37,7 @@ void tails(const Problem<T>& p, const T* lengths, Envelope<T> box, T* tails) {
     V sum = {};
     for (Index i = j * p.dims; i < (j + 1) * p.dims; ++i)
       sum += excess(load(p.b + i * L), splat(box.lower[i]), splat(box.upper[i]), p.metric);
-    if (p.metric == DtwMetric::euclidean)
-      for (int lane = 0; lane < L; ++lane) sum[lane] = root(T(sum[lane]));
+    if (p.metric == DtwMetric::euclidean) sum = roots<T>(sum);
     tail += splat(T(j)) < load(lengths) ? sum : V{};
   }
 }

@@ -2,7 +2,7 @@
 //
 // A path visits every frame of the candidate b, and matches it with a frame of the query that lies
 // in the band. So it pays at least the cost from that frame of b to the box around those frames of
-// the query (Keogh and Ratanamahatana 2005).
+// the query: the Keogh bound.
 #pragma once
 
 #include "dtw/strip.hpp"

@@ -3,16 +3,21 @@
 #include <bit>
 
 #include "dtw/scratch.hpp"
+#include "dtw/series.hpp"
 #include "dtw/window.hpp"
 
 namespace pynmf::warping {
 
 template <class T>
 bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options) {
-  constexpr Index longest = 1 << 23;  // The kernel does not poll; this takes under 0.2 s.
   const Reach reach(a.rows, b.rows, options.radius);
-  return suits_diagonals(a.cols, options) && a.rows <= longest &&
-         reach.below + reach.above < 2 * diagonal_registers * kernels<DiagonalKernel<T>>().lanes;
+  const Index diagonals = reach.below + reach.above + 1, dims = a.cols;
+  const Index per_register = 2 * kernels<DiagonalKernel<T>>().lanes;
+  if (!suits_diagonals(options) || diagonals > diagonal_registers * per_register) return false;
+  if (std::max(a.rows, b.rows) * dims > 1 << 23) return false;  // The kernel does not poll.
+  if (dims > most_packed_dims<T>)
+    return diagonals <= std::min(std::max<Index>(dims, 15), most_whole_diagonals);
+  return dims * round_up(diagonals, per_register) <= 16 * per_register;
 }
 
 template <class T>
@@ -23,15 +28,18 @@ DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& op
   const Index L = kernel.lanes;
   Scratch<T, 2048> memory;
   Scratch<std::uint16_t, 4096> words;
-  const Diagonals<T> problem{a,
-                             b,
-                             reach.below,
-                             reach.above,
-                             memory.reserve(a.rows + b.rows + 4 * diagonal_margin),
-                             with_path ? words.reserve((a.rows + diagonal_margin) * L) : nullptr};
+  const Diagonals<T> problem{
+      a,
+      b,
+      make_problem<T>(a.cols, options),
+      reach.below,
+      reach.above,
+      memory.reserve((a.rows + b.rows) * a.cols +
+                     4 * diagonal_margin * std::min(a.cols, most_packed_dims<T>)),
+      with_path ? words.reserve((a.rows + diagonal_margin) * L) : nullptr};
   DtwResult result;
   result.cost = kernel.run(problem);
-  if (!with_path || result.cost == infinity<T>) return result;
+  if (!with_path || !std::isfinite(result.cost)) return result;
 
   const int lane_shift = std::countr_zero(unsigned(L));
   result.path.reserve(a.rows + b.rows - 1);

@@ -2,8 +2,7 @@
 //
 // A strip would spend most of its steps outside such a band. Here diagonal d, which holds the cells
 // with j - i = d - below, lives in lane d / 2 of one of two sets of registers, even and odd. Round
-// u advances both sets, and lane q then holds row u - q. It serves the default recurrence on
-// scalars.
+// u advances both sets, and lane q then holds row u - q. It serves symmetric steps and closed ends.
 #pragma once
 
 #include "dtw/strip.hpp"
@@ -11,16 +10,21 @@
 namespace pynmf::warping {
 
 constexpr int diagonal_registers = 4;  // The most in each set.
-
 constexpr int diagonal_margin = 16 * diagonal_registers;
+// Frames with more values are not packed: each cost is a vector sum along the two frames. That adds
+// in another order than strips do, so such a pair must take this route in every call.
+template <class T>
+constexpr Index most_packed_dims = 64 / sizeof(T) - 1;
+constexpr Index most_whole_diagonals = 31;
 // For different pairs: the most diagonals, and the longest rows that are faster than in strips.
 constexpr int pair_diagonals = 64, pair_width = 27;
 
 template <class T>
 struct Diagonals {
   View<const T> a, b;
+  Problem<T> rule;     // Its metric, steps and penalty.
   Index below, above;  // -below <= j - i <= above, and neither reaches outside the matrix.
-  T* memory;           // Room for both series and four margins.
+  T* memory;           // Room for both series, and for four margins of each packed dimension.
   // If not null, gets L words for each round. Diagonal d is in word d / 2 % L, from bit
   // 4 * (d / 2 / L) + 2 * (d % 2).
   std::uint16_t* moves;
@@ -31,24 +35,24 @@ struct DiagonalKernel {
   int lanes;
   // The cost, for at most 2 * diagonal_registers * lanes diagonals.
   T (*run)(const Diagonals<T>&);
-  // The costs against one series of b_length in each lane of b, for at most pair_diagonals.
-  void (*run_pairs)(View<const T> a, const T* b, Index b_length, Index below, Index above, T* costs);
+  // The costs against one series of b_length in each lane of b, for a plain_scalars() problem.
+  void (*run_pairs)(View<const T> a, const T* b, Index b_length, Index below, Index above,
+                    T* costs);
 
   template <Isa>
   static const DiagonalKernel& compiled();
 };
 
-inline bool suits_diagonals(Index dims, const DtwOptions& options) {
-  return dims == 1 && options.metric == DtwMetric::squared && options.penalty == 0 &&
-         options.steps == DtwSteps::symmetric1 && options.max_slope == 0 && !options.open_begin &&
+inline bool suits_diagonals(const DtwOptions& options) {
+  return options.steps != DtwSteps::asymmetric && options.max_slope == 0 && !options.open_begin &&
          !options.open_end;
 }
 
-// Whether the kernel serves one pair.
+// Whether the kernel is the faster for one pair. Swapping the series does not change the answer.
 template <class T>
 bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options);
 
-// The cost, and the path if the cost is finite.
+// The cost, and the path if the cost is finite. It is not if a or b holds NaN or infinity.
 template <class T>
 DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& options,
                           bool with_path);

@@ -30,15 +30,17 @@ void Lanes<T>::assign(SeriesList<T> members) {
 
 template <class T>
 void Lanes<T>::warp(View<const T> a, double* distances, const Execution& execution,
-                    Pruning<T> pruning) {
+                    Pruning<T> pruning, Index first) {
+  const Index count = members_.size();
   if (a.rows != rows_) plan(a.rows);
   const bool pruned = pruning.limit < infinity<T>;
-  const bool together = effort_ < (pruned ? 3 : 1) * effort_alone_;
+  const bool together =
+      effort_ < (pruned ? 3 : 1) * effort_alone_ * double(count - first) / double(count);
   T costs[max_lanes];
   if (together) run(a, costs, execution, pruning);
-  for (std::size_t lane = 0; lane < members_.size(); ++lane) {
+  for (Index lane = first; lane < count; ++lane) {
     const View<const T> b = members_[lane];
-    if (together) {
+    if (together && !(a.cols > most_packed_dims<T> && fits_diagonals(a, b, options_))) {
       distances[lane] = to_distance(costs[lane], options_.metric);
       if (costs[lane] > pruning.limit || !out_of_range(distances[lane], a, b)) continue;
     }
@@ -72,19 +74,25 @@ void Lanes<T>::plan(Index rows) {
   effort_ = Effort(kernel_, widest, dims).in_place;
   if (widest.width() * dims * L * sizeof(T) > 1 << 19) effort_ *= 1.5;  // b leaves the cache.
   effort_alone_ = 0;
-  for (Index lane = 0; lane < members; ++lane)
+  for (Index lane = 0; lane < members; ++lane) {
+    if (dims > most_packed_dims<T> &&
+        fits_diagonals<T>({nullptr, rows, dims}, members_[lane], options_))
+      continue;  // See warp().
     effort_alone_ += Effort(all.tall, windows_[window_of[lane]], dims).for_one_pair() +
                      double(2 * (rows + cols(lane)) * dims + 1000);
+  }
   if (std::max(rows, problem_.b_length) * dims > most_values) {
     effort_ = infinity<double>;
     return;
   }
 
   const Reach reach(rows, shortest_, options_.radius);
-  narrow_ = shortest_ == problem_.b_length && suits_diagonals(dims, options_) && reach.below + reach.above < pair_diagonals && widest.width() <= pair_width;
+  narrow_ = shortest_ == problem_.b_length && problem_.plain_scalars() &&
+            suits_diagonals(options_) && reach.below + reach.above < pair_diagonals &&
+            widest.width() <= pair_width;
   if (narrow_) return;
 
-times_.resize((rows + R - 1) / R);
+  times_.resize((rows + R - 1) / R);
   for (Index row = 0; row < rows; row += R) {
     Window::Times& times = times_[row / R] = widest.times(row, R);
     if (!banded) continue;
@@ -120,10 +128,11 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   if (!packed_) pack_members();
   if (narrow_) {
-const Reach reach(rows_, cols, options_.radius);
-return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above, costs);
-}
-problem_.a = a_.reserve(round_up(rows_, R) * a.cols);
+    const Reach reach(rows_, cols, options_.radius);
+    return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above,
+                                                  costs);
+  }
+  problem_.a = a_.reserve(round_up(rows_, R) * a.cols);
   kernel_.pack_a(a, a_.data());
   const Index duration = rows_ + cols + R;
   std::fill_n(edge_.reserve(duration * L), duration * L, infinity<T>);

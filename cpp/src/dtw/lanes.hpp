@@ -29,8 +29,9 @@ class Lanes {
   // Takes up to count() series as b.
   void assign(SeriesList<T> members);
 
-  // The distance from a to each member. One whose cost is above the limit may come out too high.
-  void warp(View<const T> a, double* distances, const Execution&, Pruning<T> = {});
+  // The distance from a to each member from `first` on. One whose cost is above the limit may come
+  // out too high.
+  void warp(View<const T> a, double* distances, const Execution&, Pruning<T> = {}, Index first = 0);
 
  private:
   void plan(Index rows);
@@ -52,7 +53,7 @@ class Lanes {
   std::vector<Window> windows_;
   std::vector<Window::Times> times_;  // Of each strip, over all lanes.
   Buffer<T> bands_;
-bool narrow_ = false;  // Whether the diagonal kernel serves.
+  bool narrow_ = false;  // Whether the diagonal kernel serves.
   double effort_ = 0, effort_alone_ = 0;
 
   Buffer<T> a_, b_, edge_, tap_, tails_;

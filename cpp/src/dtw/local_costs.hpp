@@ -27,10 +27,7 @@ PYNMF_INLINE void add_costs(A a, const T* const* b, Index stride, Index from, In
 #pragma GCC unroll 16
     for (int v = 0; v < R * C; ++v) {
       const V difference = a(v % R, k) - load(b[v / R] + k * stride);
-      if constexpr (absolute)
-        sum[v] += V(Vec<MoveWord<T>>(difference) & (~MoveWord<T>(0) >> 1));
-      else
-        sum[v] += difference * difference;
+      sum[v] = add_difference<T>(sum[v], difference, absolute);
     }
   } while (++k < to);
 #pragma GCC unroll 16

@@ -47,9 +47,10 @@ void fill(const Collection<T>& a, const Collection<T>& b, bool mirrored, View<do
                    }
                    for (Index rank = begin; rank < end; ++rank) {
                      const Index p = a_order[rank];
-                     const Index skipped = mirrored ? std::max<Index>(rank - first, 0) : 0;
+                     const Index skipped = mirrored ? std::max<Index>(rank - first + 1, 0) : 0;
+                     if (mirrored && skipped > 0) distances(p, p) = 0;
                      double found[max_lanes];
-                     workers[thread].warp(a[p], found, own);
+                     workers[thread].warp(a[p], found, own, {}, skipped);
                      for (Index lane = skipped; lane < count; ++lane) {
                        const Index q = b_order[first + lane];
                        distances(p, q) = found[lane];

@@ -1,4 +1,5 @@
 // The calls on one pair.
+#include "dtw/diagonals.hpp"
 #include "dtw/series.hpp"
 #include "dtw/sweep.hpp"
 
@@ -14,10 +15,14 @@ DtwResult warp_series(View<const T> a, View<const T> b, const DtwOptions& option
   check_shape(a.rows, a.cols, {"a"});
   check_shape(b.rows, b.cols, {"b"});
   check_same_dims(a.cols, {"a"}, b.cols, {"b"});
-  check_finite(a, {"a"});
-  check_finite(b, {"b"});
+  const auto check_values = [&] { check_finite(a, {"a"}), check_finite(b, {"b"}); };
+  // In a narrow band the check is much of the work, and a bad value shows in the result.
+  const bool check_later = options.metric != DtwMetric::cosine && fits_diagonals(a, b, options);
+  if (!check_later) check_values();
   const Frames<T> x(a, options.metric), y(b, options.metric);
-  return solve_pair(x.view, y.view, options, with_path, execution);
+  DtwResult result = solve_pair(x.view, y.view, options, with_path, execution);
+  if (check_later && !std::isfinite(result.distance)) check_values();
+  return result;
 }
 
 template <class T>

@@ -43,7 +43,7 @@ struct ScalarCosts {
         [&](int r) { b[r] = r ? b[r - 1] : load(Layout::columns(problem, time - row)); });
   }
   PYNMF_INLINE Vec<T> term(int r) const { return a[r] - ones * b[r]; }
-  PYNMF_INLINE static Vec<T> add(Vec<T> sum, Vec<T> term) { return sum + term * term; }
+  PYNMF_INLINE static Vec<T> add(Vec<T> sum, Vec<T> term) { return add_square(sum, term); }
 };
 
 template <class Layout>
@@ -220,8 +220,7 @@ bool choose_rule(const Problem<T>& p, const Strip<T>& strip) {
     return run_tiles<Layout>(p, strip, run_tile<Layout, Rule::skipping, record>);
   if (p.steps == DtwSteps::symmetric2 || p.penalty > 0)
     return run_tiles<Layout>(p, strip, run_tile<Layout, Rule::weighted, record>);
-  if (p.costs.data || p.dims > 1 || p.metric != DtwMetric::squared)
-    return run_tiles<Layout>(p, strip, run_tile<Layout, Rule::plain, record>);
+  if (!p.plain_scalars()) return run_tiles<Layout>(p, strip, run_tile<Layout, Rule::plain, record>);
   run_scalars<Layout, record>(p, strip);
   return true;
 }

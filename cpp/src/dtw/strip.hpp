@@ -46,6 +46,13 @@ struct Problem {
   DtwMetric metric = DtwMetric::squared;  // Never cosine.
   DtwSteps steps = DtwSteps::symmetric1;
   T penalty = 0;
+
+  // Whether the recurrence is total = min(three totals) + (a_i - b_j)^2, with one rounding where
+  // the processor can.
+  [[gnu::always_inline]] bool plain_scalars() const {
+    return dims == 1 && !costs.data && metric == DtwMetric::squared &&
+           steps == DtwSteps::symmetric1 && penalty == 0;
+  }
 };
 
 // One call of the kernel.

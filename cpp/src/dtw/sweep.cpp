@@ -2,7 +2,6 @@
 
 #include <bit>
 
-
 #include "dtw/series.hpp"
 #include "runtime/parallel.hpp"
 

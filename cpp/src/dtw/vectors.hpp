@@ -2,7 +2,7 @@
 #pragma once
 
 #include <utility>
-#ifdef __AVX512F__
+#ifdef __FMA__
 #include <immintrin.h>
 #endif
 
@@ -15,6 +15,44 @@ using namespace warping;
 
 PYNMF_INLINE float root(float value) { return __builtin_sqrtf(value); }
 PYNMF_INLINE double root(double value) { return __builtin_sqrt(value); }
+
+template <class T>
+PYNMF_INLINE Vec<T> roots(Vec<T> value) {
+  for (int lane = 0; lane < lanes<T>; ++lane) value[lane] = root(T(value[lane]));
+  return value;
+}
+
+// sum + x * x, with one rounding if the processor can. Left to itself a compiler may fuse it in one
+// kernel and not in another, and all routes must give the same bits.
+template <class V>
+PYNMF_INLINE V add_square(V sum, V x) {
+#if defined(__FMA__) || defined(__aarch64__)
+  if constexpr (std::is_same_v<V, double>) return __builtin_fma(x, x, sum);
+  if constexpr (std::is_same_v<V, float>) return __builtin_fmaf(x, x, sum);
+#endif
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_fmadd_pd(x, x, sum);
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_fmadd_ps(x, x, sum);
+#elif defined(__FMA__)
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_fmadd_pd(x, x, sum);
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_fmadd_ps(x, x, sum);
+#endif
+  return sum + x * x;
+}
+
+// Adds one dimension's part of a local cost.
+template <class T>
+PYNMF_INLINE Vec<T> add_difference(Vec<T> sum, Vec<T> difference, bool absolute) {
+  if (absolute) return sum + Vec<T>(Vec<MoveWord<T>>(difference) & (~MoveWord<T>(0) >> 1));
+  return add_square(sum, difference);
+}
+
+template <class T>
+PYNMF_INLINE Vec<T> lane_numbers() {
+  return []<std::size_t... lane>(std::index_sequence<lane...>) {
+    return Vec<T>{T(lane)...};
+  }(std::make_index_sequence<lanes<T>>());
+}
 
 // Ones that the compiler cannot see. On AMD processors additions share their units with minima,
 // which leaves the multipliers idle; x + ones * y has the same bits as x + y, and runs there.
