@@ -1,6 +1,7 @@
 """What the estimators share. Each supplies its penalty, and documents its own parameters."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,27 @@ from sklearn.utils import Tags, check_array, check_random_state
 from pynmf._core import nmf as core
 from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting
-from pynmf.engine.data import Data
+from pynmf.engine.data import Data, native
 from pynmf.engine.problem import Problem
+from pynmf.engine.weighted import WeightedProblem, beta_of
+from pynmf.factorization import _missing
 from pynmf.factorization._input import as_data, as_matrix
 
 INITS = (None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
 TOL = core.Options(1).tol
+
+LOSS_DOC = """beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float
+        The squared error (the default), or twice another beta-divergence: the names stand for
+        2, 1 and 0. Both solvers take any. For 0 and below, X must have no zeros.
+    nan_policy : {"raise", "omit"}, default "raise"
+        "omit" leaves NaN entries out of the loss."""
+
+ENTRIES_DOC = """mask : boolean array or sparse matrix, optional
+            True where an entry is left out, as in `numpy.ma`. It is broadcast to X, and adds to
+            the mask of a masked array.
+        weights : array or sparse matrix, optional
+            Multiplies each entry's loss. It is broadcast to X, so shape (n_samples, 1) weighs
+            rows. With sparse weights only their stored entries count."""
 
 SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
         Accelerated coordinate descent, or modified multiplicative updates.
@@ -48,7 +64,7 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
     n_components_, n_iter_ : int
     converged_ : bool
     reconstruction_err_ : float
-        ``|X - WH|``, without penalties.
+        The root of the loss, without penalties: ``|X - WH|`` by default.
     objective_history_ : ndarray of shape (n_iter_,)
     image_shape_ : tuple or None
         (height, width), if X was a stack of images."""
@@ -69,10 +85,15 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     verbose: bool | int
     n_threads: int | None
     max_memory: float | None
+    beta_loss: str | float = "frobenius"
+    nan_policy: str = "raise"
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", SHARED_DOC)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{loss}", LOSS_DOC)
+        if (method := vars(cls).get("fit_transform")) and method.__doc__:
+            method.__doc__ = method.__doc__.replace("{entries}", ENTRIES_DOC)
 
     def _penalty(self, data: Data, **structure: Any) -> core.Penalty:
         """The penalty on this data. `structure` holds the estimator's own arguments of `fit`."""
@@ -81,12 +102,45 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _method(self) -> core.Method:
         return getattr(core.Method, checks.choice("solver", self.solver, ("cd", "mu")))
 
-    def _problem(self, matrix: Any, rank: int, fixed: int, **structure: Any) -> Problem:
+    def _matrix(self, X: Any, reset: bool, structure: dict[str, Any]) -> Any:
+        """X as a matrix. Its own mask, `mask` and `weights` are left, checked, in `structure`."""
+        mask, weights = structure.pop("mask", None), structure.pop("weights", None)
+        if type(X) is np.ndarray and mask is None and weights is None:
+            return as_matrix(self, X, reset)
+        X, own = _missing.split_masked(X)
+        matrix = as_matrix(self, X, reset)
+        shapes = matrix.shape, getattr(self, "image_shape_", None)
+        masks = [_missing.as_mask(m, *shapes) for m in (own, mask) if m is not None]
+        if masks:
+            structure["masks"] = masks
+        if weights is not None:
+            structure["weights"] = _missing.as_weights(weights, *shapes)
+        return matrix
+
+    def _problem(
+        self,
+        matrix: Any,
+        rank: int,
+        fixed: int,
+        masks: Sequence[Any] = (),
+        weights: Any = None,
+        **structure: Any,
+    ) -> Problem:
         method, tol = self._method(), checks.number("tol", self.tol)
-        data = as_data(matrix, thread_count(self.n_threads), self.max_memory)
-        return Problem(
-            data, core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
-        )
+        threads, beta = thread_count(self.n_threads), beta_of(self.beta_loss)
+        omit = checks.choice("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
+        weighted = masks or omit or weights is not None
+        if weighted or beta != 2:
+            _missing.require_support(matrix, method)
+            matrix = native(matrix) if isinstance(matrix, np.ndarray) else matrix
+        if weighted:
+            data, factors = _missing.observe(matrix, masks, weights, omit, threads, self.max_memory)
+        else:
+            data, factors = as_data(matrix, threads, self.max_memory), []
+        options = core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
+        if beta == 2 and not factors:
+            return Problem(data, options)
+        return WeightedProblem(data, options, beta, factors)
 
     def _fit(self, X: Any, W: Any, H: Any, **structure: Any) -> np.ndarray:
         init = checks.choice("init", self.init, INITS)
@@ -105,7 +159,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         # A fit that fails or is interrupted leaves the estimator as it was.
         before = dict(self.__dict__)
         try:
-            matrix = as_matrix(self, X, reset=True)
+            matrix = self._matrix(X, True, structure)
             rows, columns = matrix.shape
             fixed = self.fixed_components
             fixed = (
@@ -157,9 +211,8 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _transform(self, X: Any, **structure: Any) -> np.ndarray:
         basis = self._basis()
-        return self._problem(as_matrix(self, X, reset=False), len(basis), 0, **structure).encode(
-            basis
-        )
+        matrix = self._matrix(X, False, structure)
+        return self._problem(matrix, len(basis), 0, **structure).encode(basis)
 
     def _basis(self) -> np.ndarray:
         if not hasattr(self, "components_"):
@@ -188,5 +241,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = tags.input_tags.three_d_array = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -26,6 +26,7 @@ class GNMF(BaseFactorization):
     n_neighbors : int, default 5
     weighting : {"binary", "heat", "dot"}, default "binary"
         The weights of the graph: see `neighbor_graph`.
+    {loss}
     {shared}
 
     Examples
@@ -42,6 +43,8 @@ class GNMF(BaseFactorization):
         smoothness: float = 0.03,
         n_neighbors: int = 5,
         weighting: str = "binary",
+        beta_loss: str | float = "frobenius",
+        nan_policy: str = "raise",
         solver: str = "cd",
         init: str | None = None,
         max_iter: int = 200,
@@ -58,6 +61,8 @@ class GNMF(BaseFactorization):
         self.smoothness = smoothness
         self.n_neighbors = n_neighbors
         self.weighting = weighting
+        self.beta_loss = beta_loss
+        self.nan_policy = nan_policy
         self.solver = solver
         self.init = init
         self.max_iter = max_iter
@@ -89,7 +94,15 @@ class GNMF(BaseFactorization):
         )
 
     def fit_transform(
-        self, X: Any, y: Any = None, W: Any = None, H: Any = None, *, graph: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        W: Any = None,
+        H: Any = None,
+        *,
+        graph: Any = None,
+        mask: Any = None,
+        weights: Any = None,
     ) -> np.ndarray:
         """Learn the components, and return the coefficients of X.
 
@@ -102,9 +115,12 @@ class GNMF(BaseFactorization):
         graph : array or sparse matrix of shape (n_samples, n_samples), optional
             An adjacency matrix, in place of the nearest neighbours. Where its two directions
             differ, the larger weight counts.
+        {entries}
         """
-        return self._fit(X, W, H, graph=graph)
+        return self._fit(X, W, H, graph=graph, mask=mask, weights=weights)
 
-    def transform(self, X: Any, *, graph: Any = None) -> np.ndarray:
+    def transform(
+        self, X: Any, *, graph: Any = None, mask: Any = None, weights: Any = None
+    ) -> np.ndarray:
         """The coefficients of X, under the penalty of a graph on its own rows."""
-        return self._transform(X, graph=graph)
+        return self._transform(X, graph=graph, mask=mask, weights=weights)

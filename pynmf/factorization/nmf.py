@@ -31,6 +31,7 @@ class NMF(BaseFactorization):
         The share of the shrinkage that is L1; the rest is L2.
     shuffle : bool, default False
         Accepted as in scikit-learn. Components are always swept in order.
+    {loss}
     {shared}
 
     Examples
@@ -50,6 +51,8 @@ class NMF(BaseFactorization):
         alpha_H: float | str = "same",
         l1_ratio: float = 0.0,
         shuffle: bool = False,
+        beta_loss: str | float = "frobenius",
+        nan_policy: str = "raise",
         solver: str = "cd",
         init: str | None = None,
         max_iter: int = 200,
@@ -67,6 +70,8 @@ class NMF(BaseFactorization):
         self.alpha_H = alpha_H
         self.l1_ratio = l1_ratio
         self.shuffle = shuffle
+        self.beta_loss = beta_loss
+        self.nan_policy = nan_policy
         self.solver = solver
         self.init = init
         self.max_iter = max_iter
@@ -89,7 +94,16 @@ class NMF(BaseFactorization):
             basis=(on_H * ratio, on_H * (1 - ratio)),
         )
 
-    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> np.ndarray:
+    def fit_transform(
+        self,
+        X: Any,
+        y: Any = None,
+        W: Any = None,
+        H: Any = None,
+        *,
+        mask: Any = None,
+        weights: Any = None,
+    ) -> np.ndarray:
         """Learn the components, and return the coefficients of X.
 
         Parameters
@@ -98,12 +112,13 @@ class NMF(BaseFactorization):
         y : ignored
         W, H : arrays, optional
             The start, for ``init="custom"``. They are not changed.
+        {entries}
         """
-        return self._fit(X, W, H)
+        return self._fit(X, W, H, mask=mask, weights=weights)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, *, mask: Any = None, weights: Any = None) -> np.ndarray:
         """The exact best coefficients of each row, whatever the other rows are."""
-        return self._transform(X)
+        return self._transform(X, mask=mask, weights=weights)
 
 
 def non_negative_factorization(
@@ -113,6 +128,8 @@ def non_negative_factorization(
     n_components: int | str | None = "auto",
     *,
     update_H: bool = True,
+    mask: Any = None,
+    weights: Any = None,
     **params: Any,
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """`NMF` as a function, which returns ``(W, H, n_iter)``.
@@ -140,4 +157,4 @@ def non_negative_factorization(
         params |= {"init": None, "fixed_components": checks.factor("H", H, (rank, None))}
         W, H, n_components = None, None, "auto"
     model = NMF(n_components, **params)
-    return model._fit(X, W, H), model.components_, model.n_iter_
+    return model._fit(X, W, H, mask=mask, weights=weights), model.components_, model.n_iter_

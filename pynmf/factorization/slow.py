@@ -29,6 +29,7 @@ class SFNMF(BaseFactorization):
     formulation : {"invariant", "published"}, default "invariant"
         "published" is the paper's Algorithm 1, step for step. It implies ``solver="mu"``, scales
         the components to unit sum, and its objective can rise.
+    {loss}
     {shared}
 
     Examples
@@ -45,6 +46,8 @@ class SFNMF(BaseFactorization):
         smoothness: float = 0.03,
         phi: float | Sequence[float] = 1.0,
         formulation: str = "invariant",
+        beta_loss: str | float = "frobenius",
+        nan_policy: str = "raise",
         solver: str = "cd",
         init: str | None = None,
         max_iter: int = 200,
@@ -61,6 +64,8 @@ class SFNMF(BaseFactorization):
         self.smoothness = smoothness
         self.phi = phi
         self.formulation = formulation
+        self.beta_loss = beta_loss
+        self.nan_policy = nan_policy
         self.solver = solver
         self.init = init
         self.max_iter = max_iter
@@ -96,6 +101,8 @@ class SFNMF(BaseFactorization):
         *,
         lengths: Any = None,
         times: Any = None,
+        mask: Any = None,
+        weights: Any = None,
     ) -> np.ndarray:
         """Learn the components, and return the coefficients of X.
 
@@ -110,9 +117,18 @@ class SFNMF(BaseFactorization):
             and nothing is smoothed across a cut.
         times : array of shape (n_frames,), optional
             When each frame was taken, in any unit. Frames further apart are tied more loosely.
+        {entries}
         """
-        return self._fit(X, W, H, lengths=lengths, times=times)
+        return self._fit(X, W, H, lengths=lengths, times=times, mask=mask, weights=weights)
 
-    def transform(self, X: Any, *, lengths: Any = None, times: Any = None) -> np.ndarray:
+    def transform(
+        self,
+        X: Any,
+        *,
+        lengths: Any = None,
+        times: Any = None,
+        mask: Any = None,
+        weights: Any = None,
+    ) -> np.ndarray:
         """The coefficients of X, taken as one sequence or as clips, under the model's penalty."""
-        return self._transform(X, lengths=lengths, times=times)
+        return self._transform(X, lengths=lengths, times=times, mask=mask, weights=weights)

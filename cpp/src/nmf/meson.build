@@ -12,3 +12,4 @@ core_sources += files(
 )
 kernel_sources += files('basis_kernels.cpp', 'sparse_kernels.cpp')
 binding_sources += files('../../bindings/nmf.cpp', '../../bindings/source.cpp')
+subdir('weighted')

@@ -1,0 +1,85 @@
+// NMF, slow-feature NMF and graph-regularised NMF with a weight for each entry, under a beta loss.
+//
+// With Y = WH, weights m and the beta-divergence d, the solver minimises
+//
+//     J = 2 sum_ij m_ij d(X_ij | Y_ij) + the penalty of nmf.hpp
+//
+// Beta 2 gives the squared loss, 1 Kullback-Leibler's and 0 Itakura-Saito's. The weight of a
+// precision matrix is multiplied by mean(X)^(beta - 2), so that it has no units under any loss.
+#pragma once
+
+#include "pynmf/nmf.hpp"
+
+namespace pynmf::weighted {
+
+/// A sparse matrix in CSR form, or CSC, with increasing indices in each row or column.
+struct Compressed {
+  Index rows = 0, cols = 0;
+  bool by_rows = true;
+  std::span<const Index> starts = {};
+  std::span<const std::int32_t> indices = {};
+  Data values = {};       ///< One column.
+  double background = 0;  ///< The entries that are not stored: 0, or for weights also 1.
+};
+
+using Entries = std::variant<Data, Compressed>;
+
+/// The data and its loss. The memory that it points to must outlive the calls and solvers using it.
+struct Observations {
+  /// Finite and nonnegative (positive for beta <= 0), so give missing entries a typical value.
+  Entries values;
+  /// Matrices of the same shape, whose product is m. A view's stride may be zero.
+  std::vector<Entries> weights = {};
+  double beta = 2;
+  Index budget = unlimited;  ///< Bytes for packed copies of dense matrices. It changes no bit.
+};
+
+// Time follows the stored entries of sparse values under beta 1 without weights, and under any beta
+// when the weights are one sparse matrix of the same pattern with a background of 0. In all other
+// cases every entry is visited, a few rows or columns at a time.
+
+/// One fit. Give it a start, such as the factors of a pynmf::Solver, then call advance().
+class Solver {
+ public:
+  Solver(const Observations& observations, Options options, const Execution& execution = {});
+  Solver(Solver&&) noexcept;
+  ~Solver();
+
+  void start_from(View<const double> coefficients, View<const double> basis,
+                  const Execution& execution = {});
+  /// As start_from(), for factors that were fitted under another loss: it moves them off zero.
+  void start_near(View<const double> coefficients, View<const double> basis,
+                  const Execution& execution = {});
+
+  /// Runs until convergence, for at most `iterations` more. Returns converged().
+  bool advance(Index iterations, const Execution& execution = {});
+
+  Matrix coefficients() const;  ///< frames x rank
+  Matrix basis() const;         ///< rank x pixels
+  double objective() const;
+  const std::vector<double>& history() const;  ///< J after each iteration. It never rises.
+  bool converged() const;
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> self_;
+};
+
+/// The coefficients (frames x rank) that minimise J for a given basis. Outside 1 <= beta <= 2 the
+/// loss is not convex, and the minimum is a local one.
+Matrix encode(const Observations& observations, View<const double> basis,
+              const Penalty& penalty = {}, const Execution& execution = {});
+
+/// The root of J without its penalty.
+double reconstruction_error(const Observations& observations, View<const double> coefficients,
+                            View<const double> basis, const Execution& execution = {});
+
+/// The two sums of a multiplicative update, for online methods to accumulate. Half the gradient of
+/// the loss is denominator - numerator. Both have the shape of the basis.
+struct GradientParts {
+  Matrix numerator, denominator;
+};
+GradientParts basis_gradient(const Observations& observations, View<const double> coefficients,
+                             View<const double> basis, const Execution& execution = {});
+
+}  // namespace pynmf::weighted

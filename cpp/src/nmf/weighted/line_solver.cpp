@@ -1,0 +1,222 @@
+#include "nmf/weighted/line_solver.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "nmf/update_rules.hpp"
+
+namespace pynmf::weighted {
+namespace {
+
+// Up to this rank, a line's Hessian under the squared loss costs less than the sweeps that it
+// saves.
+constexpr Index small_rank = 32;
+constexpr Index tiles_at_once = 8;
+
+template <class T>
+constexpr double epsilon = std::numeric_limits<T>::epsilon();
+
+}  // namespace
+
+template <class T>
+LineSolver<T>::LineSolver(Index rank, Index longest, double beta, LinePenalty<T> penalty)
+    : u(rank),
+      numerator(rank),
+      denominator(rank),
+      gradient(rank),
+      rank_(rank),
+      beta_(T(beta)),
+      penalty_(penalty),
+      y_(longest),
+      work_(2 * longest),
+      slopes_(rank),
+      scales_(rank) {}
+
+template <class T>
+void LineSolver<T>::predict() {
+  kernel_.predict(line, u.data(), beta_ == 2 ? 0 : least_prediction<T>, y_.data());
+}
+
+template <class T>
+double LineSolver<T>::loss() {
+  predict();
+  return kernel_.loss(line, beta_, u.data(), y_.data());
+}
+
+template <class T>
+double LineSolver<T>::objective() {
+  double sum = loss();
+  for (Index k = penalty_.frozen; k < rank_; ++k)
+    sum += u[k] * (penalty_.l1[k] + 0.5 * penalty_.l2[k] * u[k]);
+  return sum;
+}
+
+template <class T>
+void LineSolver<T>::split_gradient() {
+  T *const rising = work_.data(), *const falling = line.weights ? rising + line.size : nullptr;
+  predict();
+  kernel_.terms(line, beta_, y_.data(), {.rising = rising, .falling = falling});
+  kernel_.project(line, rising, numerator.data());
+  if (falling) return kernel_.project(line, falling, denominator.data());
+  std::copy_n(line.totals, rank_, denominator.begin());
+}
+
+template <class T>
+void LineSolver<T>::multiply(double exponent) {
+  for (Index k = penalty_.frozen; k < rank_; ++k) {
+    const T below = denominator[k] + penalty_.l1[k] + penalty_.l2[k] * u[k];
+    T ratio = below > 0 ? numerator[k] / below : 0;
+    if (exponent != 1) ratio = exponent == 0.5 ? std::sqrt(ratio) : std::pow(ratio, T(exponent));
+    // As without weights, the squared loss lets an entry leave zero.
+    const T next = ratio * (beta_ == 2 ? lifted(u[k], 1 - ratio, T(1e-8)) : u[k]);
+    if (std::isfinite(next)) u[k] = next;
+  }
+}
+
+template <class T>
+void LineSolver<T>::find_gradient() {
+  T *const first = work_.data(), *const curvature = first + line.size;
+  kernel_.terms(line, beta_, y_.data(),
+                line.partial ? Terms<T>{.rising = first, .curvature = curvature}
+                             : Terms<T>{.slope = first, .curvature = curvature});
+  kernel_.project(line, first, gradient.data());
+  for (Index k = 0; line.partial && k < rank_; ++k) gradient[k] = line.totals[k] - gradient[k];
+  for (Index k = 0; k < rank_; ++k)
+    slopes_[k] = gradient[k] + penalty_.l1[k] + double(penalty_.l2[k]) * u[k];
+}
+
+template <class T>
+void LineSolver<T>::find_hessian() {
+  constexpr Index run = tiles_at_once * tile_width<T>;
+  const Index n = Index(free_.size());
+  hessian.assign(n * n, 0);
+  T* const scaled = tiles_.reserve(rank_ * run);
+  for (Index first = 0; first < line.size; first += run) {
+    const Index size = std::min(run, line.size - first);
+    kernel_.scale_rows(line, free_.data(), n, work_.data() + line.size, first, size, scaled);
+    const Tiles<T> tiles{scaled, n, ceil_div(size, tile_width<T>)};
+    kernels<TileKernels<T>>().dot(tiles, tiles, {hessian.data(), n, n}, true, {});
+  }
+  for (Index i = 0; i < n; ++i)
+    for (Index j = 0; j < i; ++j) hessian[j * n + i] = hessian[i * n + j];
+}
+
+template <class T>
+void LineSolver<T>::expand() {
+  predict();
+  find_gradient();
+  free_.resize(rank_);
+  std::iota(free_.begin(), free_.end(), 0);
+  find_hessian();
+}
+
+template <class T>
+void LineSolver<T>::descend_on_hessian() {
+  constexpr int sweeps = 4;
+  expand();
+  for (Index k = 0; k < rank_; ++k) {
+    const double curvature = hessian[k * rank_ + k] += penalty_.l2[k];
+    scales_[k] = curvature > 0 ? 1 / curvature : 0;
+  }
+  double* __restrict const slopes = slopes_.data();
+  for (int sweep = 0; sweep < sweeps; ++sweep) {
+    for (Index k = penalty_.frozen; k < rank_; ++k) {
+      const T next = scales_[k] > 0 ? T(std::max(u[k] - slopes[k] * scales_[k], 0.0)) : 0;
+      const double change = next - u[k], *const row = &hessian[k * rank_];
+      u[k] = next;
+      for (Index j = 0; j < rank_; ++j) slopes[j] += change * row[j];
+    }
+  }
+}
+
+template <class T>
+bool LineSolver<T>::backtrack(double limit) {
+  for (int trial = 0; trial < 12; ++trial) {
+    if (objective() <= limit) return true;
+    const T share = trial < 4 ? 0.5 : 0.1;
+    for (Index k = 0; k < rank_; ++k) u[k] = before_[k] + share * (u[k] - before_[k]);
+  }
+  u = before_;
+  return false;
+}
+
+template <class T>
+void LineSolver<T>::descend() {
+  if (beta_ == 2 && rank_ <= small_rank) return descend_on_hessian();
+  const bool safe = beta_ == 1 || beta_ == 2;
+  const double limit = safe ? (predict(), 0) : (before_ = u, objective());
+  kernel_.sweep(line, beta_, penalty_, u.data(), y_.data(), work_.data());
+  if (!safe) backtrack(limit);
+}
+
+// Goes to the nonnegative minimum of the quadratic model. Returns whether more is to be gained.
+template <class T>
+bool LineSolver<T>::newton_step(bool reuse_hessian) {
+  constexpr Index width = tile_width<double>;
+  const double start = beta_ == 2 ? (predict(), 0) : objective();
+  find_gradient();
+  if (!reuse_hessian) {
+    free_.clear();
+    for (Index k = 0; k < rank_; ++k)
+      if (beta_ == 2 || u[k] > 0 || slopes_[k] < 0) free_.push_back(k);
+    if (free_.empty()) return false;
+    find_hessian();
+  }
+  const Index n = Index(free_.size());
+  if (!reuse_hessian) {  // To a unit diagonal, with a ridge that outweighs its rounding.
+    for (Index i = 0; i < n; ++i) {
+      const double curvature = (hessian[i * n + i] + penalty_.l2[free_[i]]) * (1 + 4 * epsilon<T>);
+      if (!std::isfinite(curvature)) return true;
+      scales_[i] = curvature > 0 ? 1 / std::sqrt(curvature) : 0;
+    }
+    for (Index i = 0; i < n; ++i)
+      for (Index j = 0; j < n; ++j)
+        hessian[i * n + j] = i == j ? 1 : hessian[i * n + j] * scales_[i] * scales_[j];
+  }
+
+  double* const target = nnls_.reserve(2 * rank_ * width + nnls_work_size(rank_));
+  double* const x = target + n * width;
+  std::fill_n(target, 2 * n * width, 0);
+  for (Index i = 0; i < n; ++i) x[i * width] = scales_[i] > 0 ? u[free_[i]] / scales_[i] : 0;
+  double size = 0, gain = 0;  // u'Hu, and the fall that the slopes promise.
+  for (Index i = 0; i < n; ++i) {
+    double product = 0;
+    for (Index j = 0; j < n; ++j) product += hessian[i * n + j] * x[j * width];
+    size += product * x[i * width];
+    target[i * width] = product - slopes_[free_[i]] * scales_[i];
+  }
+  kernels<NnlsKernels>().solve({hessian.data(), n, n}, target, x, 1, x + n * width);
+  before_ = u;
+  for (Index i = 0; i < n; ++i) {
+    const Index k = free_[i];
+    u[k] = T(x[i * width] * scales_[i]);
+    gain += slopes_[k] * (before_[k] - u[k]);
+  }
+  // A step that gains this little leaves an error of about its square.
+  const bool more = gain > (sizeof(T) == 4 ? 1e-6 : 1e-12) * size;
+  return (beta_ == 2 || backtrack(start + 4 * epsilon<T> * (start + size))) && more;
+}
+
+template <class T>
+void LineSolver<T>::solve() {
+  constexpr int most_steps = 60, first_sweeps = 3;
+  std::ranges::fill(u, beta_ == 2 ? 0 : 1);
+  if (beta_ == 2) {  // Steps after the first remove the rounding of the Hessian.
+    for (int step = 0; step < 4 && newton_step(step > 0);) ++step;
+    return;
+  }
+  split_gradient();
+  for (Index k = 0; k < rank_; ++k) u[k] = denominator[k] > 0 ? numerator[k] / denominator[k] : 0;
+  // Newton's steps are short where y is far too small. Those of a sweep are not.
+  for (int step = 1 - first_sweeps; step < most_steps; ++step) {
+    descend();
+    if (step >= 0 && !newton_step(false)) return;
+  }
+}
+
+template class LineSolver<float>;
+template class LineSolver<double>;
+
+}  // namespace pynmf::weighted

@@ -1,0 +1,79 @@
+// Logarithms, powers and shuffles of whole vectors. For kernel sources only.
+#pragma once
+
+#include <utility>
+
+#include "runtime/simd.hpp"
+
+namespace pynmf::PYNMF_ISA {
+
+template <class T>
+struct Format {
+  static constexpr bool single = sizeof(T) == 4;
+  using Bits = std::conditional_t<single, std::uint32_t, std::uint64_t>;
+  static constexpr int mantissa = single ? 23 : 52;
+  static constexpr Bits bias = single ? 127 : 1023;
+  // Adding this rounds a small number to an integer, which then stands in the lowest bits.
+  static constexpr T rounder = T(Bits(3) << (mantissa - 1));
+  static constexpr T ln2 = T(0.693147180559945309417);
+};
+
+// To a few roundings, also near 1. Zero gives a large, finite, negative number.
+template <class T>
+PYNMF_INLINE Vec<T> logarithm(Vec<T> x) {
+  using F = Format<T>;
+  using Bits = Vec<typename F::Bits>;
+  // x = 2^e m with m between the roots of 1/2 and 2, and log m = 2 atanh((m - 1) / (m + 1)).
+  const Bits one = Bits(splat(T(1))), lowest = Bits(splat(T(0.70710678118654752)));
+  const Bits biased = (Bits(x) + (one - lowest)) >> F::mantissa;
+  const Vec<T> m = Vec<T>(Bits(x) - (biased << F::mantissa) + one);
+  const Vec<T> e = Vec<T>(biased + Bits(splat(F::rounder))) - (F::rounder + F::bias);
+  const Vec<T> s = (m - 1) / (m + 1), square = s * s;
+  Vec<T> series = {};
+  PYNMF_UNROLL for (int n = F::single ? 9 : 21; n > 0; n -= 2) series =
+      series * square + T(2.0 / n);
+  return e * F::ln2 + s * series;
+}
+
+// Saturates at normal numbers.
+template <class T>
+PYNMF_INLINE Vec<T> exponential(Vec<T> x) {
+  using F = Format<T>;
+  using Bits = Vec<typename F::Bits>;
+  constexpr T limit = F::single ? 80 : 690;
+  x = min(max(x, splat(-limit)), splat(limit));
+  const Vec<T> rounded = x * (1 / F::ln2) + F::rounder, rest = x - (rounded - F::rounder) * F::ln2;
+  Vec<T> series = splat(T(1));
+  PYNMF_UNROLL for (int n = F::single ? 7 : 13; n > 0; --n) series =
+      series * (rest * T(1.0 / n)) + 1;
+  return Vec<T>(Bits(series) + (Bits(rounded) << F::mantissa));
+}
+
+template <class T, int Size = lanes<T>>
+PYNMF_INLINE T total(Vec<T, Size> v) {
+  if constexpr (Size == 2) {
+    return v[0] + v[1];
+  } else {
+    return [v]<int... I>(std::integer_sequence<int, I...>) {
+      return total<T, Size / 2>(__builtin_shufflevector(v, v, I...) +
+                                __builtin_shufflevector(v, v, (I + Size / 2)...));
+    }(std::make_integer_sequence<int, Size / 2>());
+  }
+}
+
+// Transposes a square of vectors, by interleaving its two halves until it comes round.
+template <class V, int... I>
+PYNMF_INLINE void transpose(V* rows, std::integer_sequence<int, I...>) {
+  constexpr int size = sizeof...(I);
+  PYNMF_UNROLL for (int round = 1; round < size; round *= 2) {
+    V next[size];
+    PYNMF_UNROLL for (int i = 0; i < size / 2; ++i) {
+      const V a = rows[i], b = rows[i + size / 2];
+      next[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * size)...);
+      next[2 * i + 1] = __builtin_shufflevector(a, b, (size / 2 + I / 2 + I % 2 * size)...);
+    }
+    PYNMF_UNROLL for (int i = 0; i < size; ++i) rows[i] = next[i];
+  }
+}
+
+}  // namespace pynmf::PYNMF_ISA

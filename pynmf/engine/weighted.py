@@ -1,0 +1,95 @@
+"""Problems with a beta loss, or with a weight for each entry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pynmf._core import nmf as core
+from pynmf._core import weighted
+from pynmf.engine.data import UNLIMITED, Data, native
+from pynmf.engine.problem import Problem, Solver
+
+BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
+NOT_IN_MEMORY = (
+    "masks, weights and beta losses need X in memory or in a np.memmap, because they read it "
+    "by rows and by columns; load it with np.asarray"
+)
+
+
+def beta_of(loss: Any) -> float:
+    """The beta that a `beta_loss` stands for."""
+    if isinstance(loss, str) and loss in BETAS:
+        return BETAS[loss]
+    if not isinstance(loss, Real) or not -10 <= float(loss) <= 10:
+        raise ValueError(
+            f"beta_loss must be one of {', '.join(map(repr, BETAS))}, or a number from -10 to 10; "
+            f"got {loss!r}"
+        )
+    return float(loss)
+
+
+@dataclass
+class Exceptions:
+    """Weights that are 1, except at the stored entries of a canonical CSR or CSC matrix."""
+
+    matrix: Any
+
+
+def _entries(matrix: Any, background: float = 0) -> Any:
+    if isinstance(matrix, Exceptions):
+        return _entries(matrix.matrix, 1)
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    parts = matrix.indptr, matrix.indices, native(matrix.data)
+    return (*matrix.shape, matrix.format == "csr", *parts, background)
+
+
+class WeightedProblem(Problem):
+    """``2 sum(weights * divergence(X | WH))`` plus the penalty of `options`.
+
+    The weights are the product of arrays of the shape of X, canonical sparse matrices and
+    `Exceptions`. The starts see `data` without them, so it holds typical values where they are 0.
+    """
+
+    def __init__(self, data: Data, options: core.Options, beta: float, weights: Sequence[Any] = ()):
+        if not hasattr(data, "array"):
+            raise ValueError(NOT_IN_MEMORY)
+        super().__init__(data, options)
+        self.beta = beta
+        self.observations = weighted.Observations(
+            _entries(data.array),
+            [_entries(factor) for factor in weights],
+            beta,
+            getattr(data, "budget", UNLIMITED),
+        )
+
+    def solver(self) -> Solver:
+        return _Solver(self)
+
+    def encode(self, basis: np.ndarray) -> np.ndarray:
+        coefficients = self.observations.encode(basis, self.options.penalty, self.data.threads)
+        return coefficients.astype(self.data.dtype, copy=False)
+
+    def error(self, coefficients: np.ndarray, basis: np.ndarray) -> float:
+        return self.observations.error(coefficients, basis, self.data.threads)
+
+
+class _Solver(weighted.Solver):
+    """The core's solver, whose default start is a short fit under the plain squared loss."""
+
+    def __init__(self, problem: WeightedProblem):
+        super().__init__(problem.observations, problem.options, problem.data.threads)
+        self.problem = problem
+
+    def start(self, seed: int, threads: int, /) -> None:
+        options = self.problem.options
+        plain = Problem(self.problem.data, core.Options(options.rank, tol=1e-2)).solver()
+        plain.start(seed, threads)
+        plain.advance(10, threads)
+        factors = plain.coefficients(), plain.basis()
+        del plain  # Frees its packed copy.
+        exact = self.problem.beta == 2 and options.method == core.Method.cd
+        (self.start_from if exact else self.start_near)(*factors, threads)
