@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pynmf._core import margin
 from pynmf._core import nmf as core
 from pynmf.engine import starts
-from pynmf.engine.data import UNLIMITED, Data, Dense, native
+from pynmf.engine.data import Data, Dense, native
 from pynmf.engine.problem import Problem
 
 _PLAIN_ITERATIONS = 10  # Of NMF, in the default start.
@@ -19,9 +19,9 @@ class Signed(Dense):
     """Finite data of either sign."""
 
     def __init__(self, array: np.ndarray, threads: int):
-        self.array, self.budget = native(array), UNLIMITED
-        peak = core.checked_maximum(np.abs(self.array), threads)
-        Data.__init__(self, array.shape, array.dtype, peak, threads)
+        array = native(array)
+        super().__init__(np.abs(array), threads)
+        self.array = array
 
 
 class WholeImageProblem(Problem):
