@@ -161,7 +161,7 @@ def turns_with_numpy(envelope: np.ndarray) -> int:
 
 def with_sklearn(frames: np.ndarray) -> np.ndarray:
     X = stabilize_with_scipy(frames).reshape(len(frames), -1)
-    model = NMF(10, init="nndsvd", max_iter=200, tol=1e-3)
+    model = NMF(10, init="nndsvd", max_iter=30, tol=0)  # As many iterations as ours may take.
     return segment(envelope_of(model.fit_transform(X), model.components_).envelope)
 
 
