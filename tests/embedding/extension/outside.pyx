@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False
-# distutils: extra_compile_args = -fopenmp
+# distutils: extra_compile_args = -fopenmp -Wno-maybe-uninitialized
 # distutils: extra_link_args = -fopenmp
 """Someone else's extension, which calls the core from its own threads."""
 
