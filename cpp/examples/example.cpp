@@ -60,7 +60,7 @@ int main() {
   fit("GNMF", {.precision = nearby_frames(a.rows), .weight = 0.1});
 
   // How far apart the spot is, on average, in the frames that a path matches.
-  const auto mismatch = [&](const auto& path) {
+  const auto mismatch = [&](const pynmf::WarpPath& path) {
     double sum = 0;
     for (const auto& [i, j] : path)
       sum += std::abs(i / (a.rows - 1.0) - std::pow(j / (b.rows - 1.0), 2));
@@ -68,6 +68,8 @@ int main() {
   };
   const pynmf::DtwResult warp = pynmf::dtw(a, b, {.radius = 20});
   report("DTW", mismatch(warp.path), 0.01);
+  const auto joint = pynmf::factorize_warped(a, b, warp.path, {.rank = 8});
+  report("time-warped", mismatch(joint.path), 0.015);
 
   // The hook is polled often, on this thread. With tol = 0 nothing else would end the fit.
   using Clock = std::chrono::steady_clock;

@@ -2,6 +2,7 @@ tests = executable(
   'tests',
   'main.cpp',
   'test_dtw.cpp',
+  'test_models.cpp',
   'test_nmf.cpp',
   'test_runtime.cpp',
   'test_vision.cpp',

@@ -35,6 +35,15 @@ LONG_CALLS = {
     "high rank": (fitting(pynmf.NMF, 1000), lambda: [noise(2000, 3000)]),
     "sparse fit": (fitting(pynmf.NMF, 100), lambda: [scattered(50_000, 20_000, 100)]),
     "graph fit": (fitting(pynmf.GNMF, 5), lambda: [noise(500, 50_000)]),
+    "beta loss": (fitting(pynmf.NMF, 30, beta_loss=1), lambda: [noise(1000, 2000)]),
+    "spatial fit": (fitting(pynmf.SpatialNMF, 100), lambda: [noise(1000, 100, 100)]),
+    "signed fit": (fitting(pynmf.SemiNMF, 50), lambda: [noise(3000, 3000)]),
+    "margin fit": (
+        fitting(pynmf.MaxMarginNMF, 60),
+        lambda: [noise(2000, 32, 32), np.arange(2000) % 100],
+    ),
+    "time-warped fit": (fitting(pynmf.TimeWarpedNMF, 10), lambda: [noise(1500, 2000)] * 2),
+    "align": (calling(pynmf.align), lambda: [noise(3000, 64, 64)] * 2),
     "transform": (
         lambda model, X: model.transform(X),
         lambda: [

@@ -7,7 +7,11 @@
 
 #include "pynmf/dtw.hpp"
 #include "pynmf/face.hpp"
+#include "pynmf/margin.hpp"
 #include "pynmf/nmf.hpp"
 #include "pynmf/phases.hpp"
+#include "pynmf/repair.hpp"
 #include "pynmf/sparse.hpp"
+#include "pynmf/time_warped.hpp"
 #include "pynmf/vision.hpp"
+#include "pynmf/weighted.hpp"
