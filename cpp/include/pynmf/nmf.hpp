@@ -43,7 +43,7 @@ struct Options {
   Method method = Method::cd;
   /// Stop once an iteration lowers J by less than this share, on average over the last few.
   /// 0 never stops.
-  double tol = 1.5e-3;
+  double tol = 1e-3;
   Index fixed = 0;  ///< How many leading rows of the basis of start_from() keep their direction.
 };
 

@@ -14,9 +14,19 @@ using Rule = BasisStep::Rule;
 // Sigma and delta of the modified multiplicative updates.
 constexpr double nudge = 1e-8;
 
-// How often to sweep a factor: for a share of the time that its products take.
-int sweep_count(double share, double product_cost, double sweep_cost) {
-  return int(std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0));
+// How often to sweep a factor: for a share of the time that its products take, but no more than
+// it needs. Components converge at once if none is much like another.
+int sweep_count(const Matrix& gram, double share, double product_cost, double sweep_cost) {
+  double likeness = 0;  // The mean cosine between a component and the one most like it.
+  for (Index k = 0; k < gram.rows(); ++k) {
+    double most = 0;
+    for (Index j = 0; j < gram.rows(); ++j)
+      if (j != k && gram(k, j) > 0)
+        most = std::max(most, gram(k, j) / gram(k, k) * gram(k, j) / gram(j, j));
+    likeness += std::sqrt(std::min(most, 1.0)) / gram.rows();
+  }
+  const double needed = 1 + 4 * likeness / std::max(1 - likeness, 1e-3);
+  return int(std::min(needed, std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0)));
 }
 
 double product_cost(const Layout& layout, Index rank) {
@@ -85,8 +95,8 @@ BasisStep Descent::plan_basis(const Matrix& w, Matrix gram, const Execution& exe
     step.pull[k] *= plan.reciprocals[k], step.offset[k] *= plan.reciprocals[k];
   step.rule = Rule::descend;
   step.mix = std::move(plan.mix);
-  step.sweeps =
-      sweep_count(0.5, product_cost(source->layout, rank), 2.0 * rank * rank * source->layout.cols);
+  step.sweeps = sweep_count(gram, 0.5, product_cost(source->layout, rank),
+                            2.0 * rank * rank * source->layout.cols);
   return step;
 }
 
@@ -134,7 +144,7 @@ void Descent::step_coefficients(Iterate& iterate, const Execution& execution) co
   const Sums& sums = iterate.sums;
   if (model.method == Method::cd) {
     const Index rank = iterate.w.rows();
-    const int sweeps = sweep_count(0.25, product_cost(source->layout, rank),
+    const int sweeps = sweep_count(sums.gram, 0.25, product_cost(source->layout, rank),
                                    step.sweep_cost(rank, iterate.w.cols()));
     step.descend(iterate.w, sums.cross, sums.gram, sweeps, execution);
   } else {
@@ -232,10 +242,13 @@ bool Descent::stalled() const {
   const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
   if (model.tol == 0) return false;
   if (current_.objective <= 0) return true;
-  // Where the factors explain little of the data, as in text, gains are set against that little.
-  const double explained =
-      std::reduce(frame_norms_.begin(), frame_norms_.end()) - current_.objective;
-  const double size = explained > 0 ? std::min(current_.objective, explained) : current_.objective;
+  // Gains are set against J. Where the factors explain little of the data, as in text, they are
+  // set against that little; where they explain all but a thousandth, gains count for less.
+  const double objective = current_.objective;
+  const double explained = std::reduce(frame_norms_.begin(), frame_norms_.end()) - objective;
+  const double size = explained > 0 && explained < objective
+                          ? explained
+                          : std::clamp(1e-3 * explained, objective, 2.5 * objective);
   return count - settled_from_ > window &&
          std::abs(history_[count - 1 - window] - current_.objective) <= window * model.tol * size;
 }

@@ -64,6 +64,31 @@ Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Executi
   return picks;
 }
 
+// W with only `rank` rows. One by one, it drops the component that the others replace best.
+Matrix pruned(const Iterate& fit, Index rank) {
+  Matrix w = fit.w, system = fit.sums.gram;
+  const Index total = w.rows(), frames = w.cols();
+  for (Index k = 0; k < total; ++k) system(k, k) += 1e-6 * system(k, k) + 1e-30;
+  Matrix inverted = inverse(std::move(system));
+  std::vector<Index> kept(total);
+  std::iota(kept.begin(), kept.end(), 0);
+  while (Index(kept.size()) > rank) {
+    const auto cheapest = std::ranges::min_element(
+        kept, {}, [&](Index k) { return inner(w.row(k), w.row(k), frames) / inverted(k, k); });
+    const Index gone = *cheapest;
+    kept.erase(cheapest);
+    for (const Index k : kept) {
+      const double share = inverted(k, gone) / inverted(gone, gone);
+      for (Index t = 0; t < frames; ++t) w(k, t) -= share * w(gone, t);
+      for (const Index j : kept) inverted(k, j) -= share * inverted(gone, j);
+    }
+  }
+  Matrix out(rank, frames);
+  for (Index k = 0; k < rank; ++k)
+    for (Index t = 0; t < frames; ++t) out(k, t) = std::max(0.0, w(kept[k], t));
+  return out;
+}
+
 // Each image is a picked frame plus the mean frame, and W is fitted only roughly. The exact fit of
 // pure frames is a trap: every component holds on to the noise of its own frame.
 void start_from_picks(Descent& descent, Index rank, std::uint64_t seed,
@@ -87,6 +112,16 @@ void start_from_picks(Descent& descent, Index rank, std::uint64_t seed,
   descent.set_coefficients(std::move(w), execution);
 }
 
+// Sparse data has many local minima, which differ in the clusters that they find. So it starts
+// with spare components, and keeps the most useful.
+void start_coarsest(Descent& descent, Index rank, std::uint64_t seed, const Execution& execution) {
+  if (descent.source->layout.density == 1 || descent.model.method != Method::cd)
+    return start_from_picks(descent, rank, seed, execution);
+  start_from_picks(descent, rank + 2 + 3 * rank / 10, seed, execution);
+  descent.advance(4, execution);
+  descent.start_from_coefficients(pruned(descent.current(), rank), execution);
+}
+
 }  // namespace
 
 void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed,
@@ -98,7 +133,7 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
     const double fewest = std::max<Index>(1000, 10 * rank) / layout.density;
     while (double(layout.cols / (ratio * stride)) >= fewest) stride *= ratio;
   }
-  if (stride == 1) return start_from_picks(descent, rank, seed, execution);
+  if (stride == 1) return start_coarsest(descent, rank, seed, execution);
 
   Matrix w;
   for (Index iterations = 100; stride > 1; stride /= ratio, iterations = 30) {
@@ -108,7 +143,7 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
     model.tol = 1e-3;
     Descent coarse(descent.source->sample(stride), std::move(model));
     if (w.empty())
-      start_from_picks(coarse, rank, seed, execution);
+      start_coarsest(coarse, rank, seed, execution);
     else
       coarse.start_from_coefficients(std::move(w), execution);
     coarse.advance(iterations, execution);
