@@ -9,13 +9,16 @@ __path__ = extend_path(__path__, __name__)
 
 # Names load on first use, so that `pynmf.dtw` does not wait for scikit-learn.
 _EXPORTS = {
-    "_runtime": ["build_info"],
+    "_runtime": ["build_info", "get_cmake_dir", "get_include"],
     "alignment": ["CTW", "SFA", "TimeWarpedNMF", "align"],
+    "batch": ["BatchWarning", "align_many", "detect_phases_many", "fit_many"],
     "factorization": ["GNMF", "NMF", "SFNMF", "non_negative_factorization"],
+    "files": ["load", "save"],
     "media": ["read_video"],
     "phases": ["detect_phases"],
     "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF"],
-    "warping": ["dtw", "dtw_distance", "dtw_matrix"],
+    "streaming": ["MiniBatchNMF"],
+    "warping": ["dtw", "dtw_distance", "dtw_from_costs", "dtw_matrix", "dtw_nearest"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

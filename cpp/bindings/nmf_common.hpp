@@ -9,9 +9,10 @@
 namespace pynmf::bindings {
 
 // Arrays that are converted, if they have to be, on the way in.
-using Doubles = py::array_t<double, py::array::forcecast>;
+constexpr int converted = py::array::forcecast | 0x100;  // NPY_ARRAY_ALIGNED
+using Doubles = py::array_t<double, converted>;
 template <class T>
-using Contiguous = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Contiguous = py::array_t<T, py::array::c_style | converted>;
 
 template <class T>
 std::span<const T> span(const Contiguous<T>& array) {

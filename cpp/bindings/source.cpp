@@ -139,7 +139,12 @@ class ForeignSource final : public Source {
   }
   std::shared_ptr<Source> sample(Index stride) override {
     py::gil_scoped_acquire gil;
-    return self_->attr("sample")(stride).cast<std::shared_ptr<Source>>();
+    // The Python object may be what keeps the sample's data alive.
+    const auto sample = share(self_->attr("sample")(stride));
+    auto* const source = sample->cast<Source*>();
+    if (!source || source->layout.rows != layout.rows)
+      throw py::value_error("the source returned a sample of the wrong shape");
+    return {sample, source};
   }
 
  private:
@@ -218,6 +223,7 @@ void bind_sources(py::module_& module) {
       },
       "x"_a, "threads"_a, "row"_a = 0, "col"_a = 0);
   module.def("unit_scale", &unit_scale);
+  module.def("sampled_columns", py::vectorize(&sampled_column));
   module.def("planning_density", &planning_density);
 
   bind_sparse(module);

@@ -26,9 +26,9 @@ class StoredMatrix:
     """A sliceable array of two or three dimensions, as a matrix with a row for each image."""
 
     def __init__(self, stored: Any):
-        if len(stored.shape) not in (2, 3) or not math.prod(stored.shape):
+        if len(stored.shape) not in (2, 3) or not math.prod(stored.shape) > 0:
             raise ValueError(
-                f"X must have two or three dimensions, none empty; got shape {stored.shape}"
+                f"X must have 2 or 3 dimensions of known, nonzero size; got {stored.shape}"
             )
         self.stored = stored
         self.shape = (stored.shape[0], math.prod(stored.shape[1:]))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,10 @@ def as_data(matrix: Any, threads: int, max_memory: float | None) -> Data:
     """Check the values of what `as_matrix` returned."""
     if sparse.issparse(matrix):
         return Sparse(matrix, threads)
+    if isinstance(matrix, StoredMatrix) and (client := _client_for(matrix.stored)):
+        from pynmf.engine.sharded import Sharded
+
+        return Sharded(matrix.stored.reshape(matrix.shape), client, threads)
     budget = _budget(max_memory, matrix)
     if isinstance(matrix, np.ndarray):
         # A large array of another type is converted a block at a time, not copied whole.
@@ -72,6 +77,14 @@ def as_data(matrix: Any, threads: int, max_memory: float | None) -> Data:
             return Dense(matrix, threads, budget)
         matrix = StoredMatrix(matrix)
     return Streamed(matrix, threads, budget)
+
+
+def _client_for(array: Any) -> Any:
+    """The current Dask client, for a Dask array. Without one, the array is streamed here."""
+    if hasattr(array, "__dask_graph__") and "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].get_client()
+    return None
 
 
 def _budget(max_memory: float | None, matrix: Any) -> int:

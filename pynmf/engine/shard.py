@@ -1,0 +1,137 @@
+"""One worker's share of a Dask array, and its part in each pass.
+
+Here X is turned so that it is sharded by columns. A shard's sources are a cache: a shard that was
+recomputed or moved has none, says so, and is sent the commands that rebuild them.
+"""
+
+from collections.abc import Iterator
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from distributed import get_worker
+
+from pynmf._core import nmf as core
+from pynmf.engine.data import UNLIMITED, merged, native
+
+# ("run", step), ("accept",) or ("write", scales, each block's basis by its first column).
+Command = tuple[Any, ...]
+Sums = dict[str, np.ndarray]
+
+
+def added(parts: list[Sums]) -> Sums:
+    """The sums of a pass, from those over disjoint columns."""
+    return {name: sum((part[name] for part in parts[1:]), parts[0][name]) for name in parts[0]}
+
+
+class Shard:
+    """Blocks of whole columns. Block i starts at column ``firsts[i]``."""
+
+    def __init__(self, firsts: list[int], transposed: bool, *blocks: np.ndarray):
+        self.firsts, self.transposed = firsts, transposed
+        self.blocks = [native(block) for block in blocks]  # As the caller has them.
+        self._lock = Lock()
+        self._name, self._position = "", 0
+        self._sources: list[tuple[slice, core.Source]] = []
+        self._sums: list[Sums] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shard, (self.firsts, self.transposed, *self.blocks)
+
+    def __sizeof__(self) -> int:
+        return sum(block.nbytes for block in self.blocks)
+
+    def _each(self) -> Iterator[tuple[int, np.ndarray]]:
+        return zip(self.firsts, self.blocks, strict=True)
+
+    def survey(self) -> tuple[float, int]:
+        return merged(
+            core.survey(block, _threads(), *((first, 0) if self.transposed else (0, first)))
+            for first, block in self._each()
+        )
+
+    def sample(self, stride: int, total: int) -> list[tuple[slice, np.ndarray]]:
+        """Each block's part of the sample of all `total` columns, with its place in that sample."""
+        parts = []
+        for first, block in self._each():
+            turned = block.T if self.transposed else block
+            start, stop = (
+                first // stride,
+                min(total // stride, -(-(first + turned.shape[1]) // stride)),
+            )
+            if stride > 1:
+                columns = core.sampled_columns(np.arange(start, stop), stride) - first
+                start += int((columns < 0).sum())
+                turned = turned.take(columns[(columns >= 0) & (columns < turned.shape[1])], axis=1)
+            if turned.size:
+                parts.append((slice(start, start + turned.shape[1]), turned))
+        return parts
+
+    def follow(
+        self,
+        name: str,
+        plan: tuple[int, int, float],
+        position: int,
+        commands: list[Command],
+        read: bool,
+    ) -> list[Any] | None:
+        """Carry out the commands from `position` in the log of the source `name`.
+
+        Returns the last pass's sums or, with `read`, the pieces of the basis. Returns None if the
+        commands before `position` have not been seen here. `plan` is (stride, total, scale).
+        """
+        with self._lock:
+            if name != self._name:
+                if position > 0:
+                    return None
+                self._sources, self._name, self._position = [], name, 0
+                parts = self.sample(*plan[:2])
+                self._sources = [
+                    (place, core.dense_source(part, plan[2], False, _budget() // len(parts)))
+                    for place, part in parts
+                ]
+            if position > self._position:
+                return None
+            # Dask may run a task twice, so what was already done is skipped.
+            for command in commands[self._position - position :]:
+                self._obey(command)
+                self._position += 1
+            if read:
+                return [(place, source.read_basis()) for place, source in self._sources]
+            return [added(self._sums)] if self._sources else []
+
+    def _obey(self, command: Command) -> None:
+        if command[0] == "run":
+            self._sums = [source.run(command[1], _threads()) for _, source in self._sources]
+        for place, source in self._sources:
+            if command[0] == "accept":
+                source.accept()
+            elif command[0] == "write":
+                source.write_basis(command[2][place.start], command[1])
+
+    def project(self, scale: float, bases: dict[int, np.ndarray]) -> list[tuple[int, np.ndarray]]:
+        """Each block's projection on ``bases[first]``; their sum, if the blocks share their rows."""
+        parts = [
+            (first, core.project(block, scale, bases[first], _threads()))
+            for first, block in self._each()
+        ]
+        return (
+            parts if self.transposed else [(0, sum((part for _, part in parts[1:]), parts[0][1]))]
+        )
+
+    def residual_norms(
+        self, scale: float, factors: dict[int, tuple[np.ndarray, np.ndarray]]
+    ) -> list[float]:
+        return [
+            core.residual_norm(block, scale, *map(native, factors[first]), _threads())
+            for first, block in self._each()
+        ]
+
+
+def _threads() -> int:
+    return get_worker().state.nthreads
+
+
+def _budget() -> int:
+    """A packed copy may take about a quarter of the worker's memory."""
+    return (get_worker().memory_manager.memory_limit or UNLIMITED) // 3
