@@ -14,12 +14,21 @@ from bench._common import timed
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
-RACE_HEADER = ["data", "rank", "scikit-learn, s", "to its error, x", "default fit, x", "error ratio"]
+RACE_HEADER = [
+    "data",
+    "rank",
+    "scikit-learn, s",
+    "to its error, x",
+    "default fit, x",
+    "error ratio",
+]
 
 
 def peer(rank: int, **settings: Any) -> decomposition.NMF:
     """scikit-learn at its best setting."""
-    return decomposition.NMF(rank, **{"init": "nndsvd", "max_iter": 200, "random_state": 0} | settings)
+    return decomposition.NMF(
+        rank, **{"init": "nndsvd", "max_iter": 200, "random_state": 0} | settings
+    )
 
 
 def time_to(objective: float, make: Callable[..., Any], X: Any, most: int = 400) -> float:
@@ -34,9 +43,18 @@ def race(name: str, X: Any, rank: int, slack: float = 0) -> list[Any]:
     """A row under RACE_HEADER, on one thread. "Its error" is scikit-learn's times ``1 + slack``."""
     seconds, theirs = timed(lambda: peer(rank).fit(X))
     error = float(theirs.reconstruction_err_)
-    reached = time_to((error * (1 + slack)) ** 2, lambda **given: pynmf.NMF(rank, n_threads=1, **given), X)
+    reached = time_to(
+        (error * (1 + slack)) ** 2, lambda **given: pynmf.NMF(rank, n_threads=1, **given), X
+    )
     default, ours = timed(lambda: pynmf.NMF(rank, n_threads=1).fit(X))
-    return [name, rank, seconds, seconds / reached, seconds / default, ours.reconstruction_err_ / error]
+    return [
+        name,
+        rank,
+        seconds,
+        seconds / reached,
+        seconds / default,
+        ours.reconstruction_err_ / error,
+    ]
 
 
 def iteration_time(make: Callable[..., Any], X: Any) -> float:

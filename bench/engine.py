@@ -35,11 +35,24 @@ def peak_flops() -> float:
 def iterations(X: np.ndarray) -> Iterator[list[Any]]:
     peak = peak_flops()
     for rank in RANKS:
-        short, long = (timed(partial(peer(rank, solver="mu", init="random", tol=0, max_iter=n).fit, X), 2)[0] for n in (2, 32))
+        short, long = (
+            timed(partial(peer(rank, solver="mu", init="random", tol=0, max_iter=n).fit, X), 2)[0]
+            for n in (2, 32)
+        )
         theirs = (long - short) / 30
-        one, two = (iteration_time(partial(pynmf.SFNMF, rank, solver="mu", n_threads=n), X) for n in (1, 2))
+        one, two = (
+            iteration_time(partial(pynmf.SFNMF, rank, solver="mu", n_threads=n), X) for n in (1, 2)
+        )
         flops = X.shape[1] * rank * (4 * len(X) + 3 * rank)  # W'X, XH', GH and half of HH'.
-        yield [rank, 1e3 * theirs, 1e3 * one, theirs / one, flops / one / 1e9, flops / one / peak, one / two]
+        yield [
+            rank,
+            1e3 * theirs,
+            1e3 * one,
+            theirs / one,
+            flops / one / 1e9,
+            flops / one / peak,
+            one / two,
+        ]
 
 
 def solvers(videos: dict[str, np.ndarray]) -> Iterator[list[Any]]:
@@ -50,7 +63,14 @@ def solvers(videos: dict[str, np.ndarray]) -> Iterator[list[Any]]:
             one, fast = timed(partial(make().fit, X))
             two = timed(partial(make(n_threads=2).fit, X))[0]
             target = slow.objective_history_[-1]
-            yield [name, rank, seconds, seconds / time_to(target, make, X), fast.objective_history_[-1] / target, one / two]
+            yield [
+                name,
+                rank,
+                seconds,
+                seconds / time_to(target, make, X),
+                fast.objective_history_[-1] / target,
+                one / two,
+            ]
 
 
 if __name__ == "__main__":
@@ -59,11 +79,26 @@ if __name__ == "__main__":
         table("NMF on video (200 x 28,899) and faces (400 x 1,024)", RACE_HEADER, races(videos))
         table(
             'One SFNMF "mu" iteration',
-            ["rank", "scikit-learn, ms", "pynmf, ms", "x", "GFLOP/s", "share of peak", "two threads, x"],
+            [
+                "rank",
+                "scikit-learn, ms",
+                "pynmf, ms",
+                "x",
+                "GFLOP/s",
+                "share of peak",
+                "two threads, x",
+            ],
             iterations(videos["lp_d9"]),
         )
         table(
             'SFNMF: "cd" against 1,000 iterations of "mu"',
-            ["data", "rank", '"mu", s', "to its objective, x", "default's objective ratio", "default fit on two threads, x"],
+            [
+                "data",
+                "rank",
+                '"mu", s',
+                "to its objective, x",
+                "default's objective ratio",
+                "default fit on two threads, x",
+            ],
             solvers(videos),
         )

@@ -19,7 +19,10 @@ from bench._nmf import iteration_time, peer
 def frames(columns: int, first: int = 0, rows: int = 2000) -> np.ndarray:
     """Columns of one noisy matrix of rank 12."""
     rng = np.random.default_rng(first + 1)
-    X = np.random.default_rng(0).random((rows, 12), np.float32) ** 2 @ rng.random((12, columns), np.float32) ** 2
+    X = (
+        np.random.default_rng(0).random((rows, 12), np.float32) ** 2
+        @ rng.random((12, columns), np.float32) ** 2
+    )
     X += 0.2 * rng.random(X.shape, np.float32)
     return X
 
@@ -30,12 +33,17 @@ def peer_error(X: np.ndarray) -> float:
 
 def small_fits() -> Iterator[list[Any]]:
     rng = np.random.default_rng(0)
-    matrices = list(rng.random((2000, 100, 5)) @ rng.random((2000, 5, 64)) + 0.1 * rng.random((2000, 100, 64)))
+    matrices = list(
+        rng.random((2000, 100, 5)) @ rng.random((2000, 5, 64)) + 0.1 * rng.random((2000, 100, 64))
+    )
     for threads in (1, 2):
         with Parallel(threads) as parallel:
             parallel(delayed(peer_error)(X) for X in matrices[:20])  # Starts the workers.
             slow, errors = timed(lambda: parallel(delayed(peer_error)(X) for X in matrices))
-        for name, model in [("default", pynmf.NMF(5)), ("max_iter=15, tol=0", pynmf.NMF(5, max_iter=15, tol=0))]:
+        for name, model in [
+            ("default", pynmf.NMF(5)),
+            ("max_iter=15, tol=0", pynmf.NMF(5, max_iter=15, tol=0)),
+        ]:
             fast, models = timed(partial(pynmf.fit_many, model, matrices, n_threads=threads), 2)
             ratio = np.mean([model.reconstruction_err_ for model in models]) / np.mean(errors)
             yield [threads, name, slow, fast, slow / fast, float(ratio)]
@@ -52,7 +60,13 @@ def on_disk() -> Iterator[list[Any]]:
         for rank in (10, 50):
             held, expected = timed(partial(pynmf.NMF(rank).fit, X))
             streamed, model = timed(partial(pynmf.NMF(rank, max_memory=500e6).fit, mapped), 5)
-            yield [rank, held, streamed, streamed / held, np.array_equal(model.components_, expected.components_)]
+            yield [
+                rank,
+                held,
+                streamed,
+                streamed / held,
+                np.array_equal(model.components_, expected.components_),
+            ]
 
 
 def on_dask() -> Iterator[list[Any]]:
@@ -61,14 +75,21 @@ def on_dask() -> Iterator[list[Any]]:
 
     lazy = da.map_blocks(block, chunks=((2000,), (15_625,) * 16), meta=np.empty((0, 0), np.float32))
     X = lazy.compute(scheduler="synchronous")
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
     with cluster, Client(cluster):
         wait(held := lazy.persist())
         for rank in (10, 50):
             make = partial(pynmf.NMF, rank, n_threads=2)
-            (here, expected), (there, model) = (timed(partial(make().fit, data), 8) for data in (X, held))
+            (here, expected), (there, model) = (
+                timed(partial(make().fit, data), 8) for data in (X, held)
+            )
             ratio = model.reconstruction_err_ / expected.reconstruction_err_
-            steps = [iteration_time(partial(make, solver="mu", init="random"), data) for data in (X, held)]
+            steps = [
+                iteration_time(partial(make, solver="mu", init="random"), data)
+                for data in (X, held)
+            ]
             yield [rank, here, there, there / here, ratio, 1e3 * steps[0], 1e3 * steps[1]]
 
 
@@ -85,6 +106,14 @@ if __name__ == "__main__":
     )
     table(
         "2 GB on two one-thread Dask workers, against two threads",
-        ["rank", "threads, s", "Dask, s", "time ratio", "error ratio", "iteration: threads, ms", "Dask, ms"],
+        [
+            "rank",
+            "threads, s",
+            "Dask, s",
+            "time ratio",
+            "error ratio",
+            "iteration: threads, ms",
+            "Dask, ms",
+        ],
         on_dask(),
     )

@@ -28,7 +28,9 @@ def topics(documents: int, words: int, count: int, length: int) -> sparse.csr_ar
     vocabularies = np.array([rng.permutation(words) for _ in range(count)], np.int32)
     chosen = vocabularies[topic, (words * rng.random(topic.shape) ** 3).astype(np.int32)]
     rows = np.repeat(np.arange(documents, dtype=np.int32), length)
-    return sparse.csr_array((np.ones(chosen.size, np.float32), (rows, chosen.ravel())), (documents, words))
+    return sparse.csr_array(
+        (np.ones(chosen.size, np.float32), (rows, chosen.ravel())), (documents, words)
+    )
 
 
 def sparse_races() -> Iterator[list[Any]]:
@@ -36,7 +38,9 @@ def sparse_races() -> Iterator[list[Any]]:
     for rank in (10, 20, 50):
         yield race("BASEHOCK", counts, rank, slack=1e-3)
     yield race("topics, 100,000 x 20,000 at 0.5%", topics(100_000, 20_000, 30, 104), 20, slack=1e-3)
-    noise = sparse.random_array((100_000, 20_000), density=0.005, format="csr", dtype=np.float32, rng=rng)
+    noise = sparse.random_array(
+        (100_000, 20_000), density=0.005, format="csr", dtype=np.float32, rng=rng
+    )
     yield race("noise, 100,000 x 20,000 at 0.5%", noise, 20, slack=1e-5)
 
 
@@ -57,7 +61,9 @@ def transforms(video: np.ndarray) -> Iterator[list[Any]]:
     ]:
         theirs, ours = peer(rank).fit(train), pynmf.NMF(rank, n_threads=1).fit(train)
         ours.components_ = H = theirs.components_
-        (slow, W_slow), (fast, W_fast) = (timed(partial(model.transform, X)) for model in (theirs, ours))
+        (slow, W_slow), (fast, W_fast) = (
+            timed(partial(model.transform, X)) for model in (theirs, ours)
+        )
         ratio = np.linalg.norm(X - W_fast @ H) / np.linalg.norm(X - W_slow @ H)
         yield [name, rank, 1e3 * slow, 1e3 * fast, slow / fast, float(ratio)]
 

@@ -110,7 +110,7 @@ class Shard:
                 source.write_basis(command[2][place.start], command[1])
 
     def project(self, scale: float, bases: dict[int, np.ndarray]) -> list[tuple[int, np.ndarray]]:
-        """Each block's projection on ``bases[first]``; their sum, if the blocks share their rows."""
+        """Each block's projection on ``bases[first]``; their sum, if they share their rows."""
         parts = [
             (first, core.project(block, scale, bases[first], _threads()))
             for first, block in self._each()

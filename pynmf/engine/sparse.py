@@ -24,7 +24,10 @@ class Sparse(Data):
         super().__init__(self.array.shape, self.array.dtype, self._checked.survey, threads)
 
     def _check(self, by_rows: bool) -> core.SparseData:
-        parts = (np.require(part, None, "CA") for part in (self.array.indptr, self.array.indices, self.array.data))
+        parts = (
+            np.require(part, None, "CA")
+            for part in (self.array.indptr, self.array.indices, self.array.data)
+        )
         return core.SparseData(self.array.shape, by_rows, *parts)
 
     def source(self, transpose: bool) -> core.Source:
