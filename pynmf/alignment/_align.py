@@ -10,6 +10,7 @@ from pynmf import phases
 from pynmf._runtime import thread_count
 from pynmf.alignment._input import checked_sequence
 from pynmf.alignment._paths import Path, resample, shared_clock
+from pynmf.alignment._scaling import enlarged, shrunk
 from pynmf.alignment._start import check_lengths, search_path
 from pynmf.alignment._time_warped import TimeWarpedNMF
 from pynmf.engine import checks
@@ -33,7 +34,8 @@ class Alignment:
         Rows (frame of a, frame of b), from the first frames to the last in unit steps.
     parts_a, parts_b : ndarrays of shape (n_components, ...)
         Nonnegative images of unit length, above each pixel's darkest value. Part k of a rises and
-        falls with part k of b, and the pair that shares most variance comes first.
+        falls with part k of b, and the pair that shares most variance comes first. Large
+        frames are analysed at about 64 x 64 pixels, and their parts are interpolated from that.
     coefficients_a, coefficients_b : ndarrays of shape (time, n_components)
         How strong each part is in each frame, in units of the clip's standard deviation.
     start : ndarray of shape (steps, 2)
@@ -101,8 +103,9 @@ def align(
     """
     checks.whole("n_components", n_components, 1, checks.MAX_RANK)
     thread_count(n_threads)
-    clips = checked_sequence(frames_a, "frames_a"), checked_sequence(frames_b, "frames_b")
-    check_lengths(len(clips[0]), len(clips[1]))
+    given = checked_sequence(frames_a, "frames_a"), checked_sequence(frames_b, "frames_b")
+    check_lengths(len(given[0]), len(given[1]))
+    clips = shrunk(given[0]), shrunk(given[1])
     a, b = (
         phases.stabilize(clip, n_threads=n_threads) if stabilize and clip.ndim == 3 else clip
         for clip in clips
@@ -123,8 +126,8 @@ def align(
     order = np.argsort(-np.mean((along_a - along_a.mean(axis=0)) * along_b, axis=0), kind="stable")
     return Alignment(
         path,
-        solver.basis(0)[order].reshape(-1, *a.shape[1:]),
-        solver.basis(1)[order].reshape(-1, *b.shape[1:]),
+        enlarged(solver.basis(0)[order].reshape(-1, *a.shape[1:]), given[0].shape[1:]),
+        enlarged(solver.basis(1)[order].reshape(-1, *b.shape[1:]), given[1].shape[1:]),
         codes[0][:, order],
         codes[1][:, order],
         start,

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from pynmf.alignment._scaling import blur_matrix
+
 Floats = NDArray[np.float32]
 
 GRID = 20  # Frames are compared as GRID x GRID thumbnails,
@@ -14,6 +16,7 @@ RANK = 16  # Principal components kept of the thumbnails,
 KERNEL_RANK = 24  # and of the frames' likeness to one another.
 MAX_LANDMARKS = 256  # The frames to which likeness is measured.
 EMPHASIS = 1.2  # Singular values are raised to this power, which holds noise and blinks down.
+DETAIL_EMPHASIS = 0.8  # Or to this, which tells similar events apart.
 SLOW_LAG = 3  # A component counts toward likeness as far as it persists over this many frames.
 REACH = 1.3  # Likeness falls by e over this many typical distances.
 STEP = 0.6  # The width of the derivative filter, in frames.
@@ -27,6 +30,8 @@ class Clip:
     ----------
     states, directions
         Each frame's principal components, and the direction in which they change.
+    details
+        The same components, with more weight on the weak ones.
     axes
         The principal axes, one a row, on which `states` are measured.
     likeness
@@ -40,6 +45,7 @@ class Clip:
         rows = (self.thumbnails - self.thumbnails[0]).reshape(len(frames), -1)
         vectors, values, self.axes = _leading_svd(scaled(rows - rows.mean(axis=0)), RANK)
         self.states = scaled(vectors * values**EMPHASIS)
+        self.details = scaled(vectors * values**DETAIL_EMPHASIS)
         self.directions = softly_unit(_derivative(self.states))
         self.likeness = _likeness(self.states * _persistence(self.states))
         self.activity = gaussian_filter1d(np.square(self.directions).sum(axis=1), 4.0)
@@ -48,7 +54,7 @@ class Clip:
         """The direction of motion across edges, by region. It depends little on the face."""
         change = _derivative(self.thumbnails)
         slopes = np.array(np.gradient(gaussian_filter1d(self.thumbnails, STEP, 0), axis=(1, 2)))
-        pool = _blur_matrix(GRID, FLOW_GRID)
+        pool = blur_matrix(GRID, FLOW_GRID)
         contrast = pool @ np.square(slopes).sum(axis=0) @ pool.T
         flow = pool @ (change * slopes) @ pool.T / (contrast + 0.3 * contrast.mean() + TINY)
         return softly_unit(np.moveaxis(flow, 0, 1).reshape(len(change), -1))
@@ -76,21 +82,13 @@ def _derivative(values: Floats) -> Floats:
     return gaussian_filter1d(values, STEP, axis=0, order=1)
 
 
-def _blur_matrix(pixels: int, cells: int) -> Floats:
-    """Gaussian weights that take a line of `pixels` to one of `cells`."""
-    middles = (np.arange(cells) + 0.5) * pixels / cells - 0.5
-    offsets = (np.arange(pixels) - middles[:, None]) / (0.6 * max(pixels / cells, 1))
-    weights = np.where(abs(offsets) < 5, np.exp(-0.5 * offsets**2), 0)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
 def _thumbnails(frames: NDArray[Any]) -> Floats:
     """Frames with a range of 1 at most, and on the grid if they are images."""
     low = np.float64(frames.min())
     span = frames.max() - low or np.float64(1)
     if frames.ndim == 2:
         return ((frames - low) / span).astype(np.float32)
-    down, across = (_blur_matrix(side, GRID) for side in frames.shape[1:])
+    down, across = (blur_matrix(side, GRID) for side in frames.shape[1:])
     if frames.dtype.kind == "u":  # These fit a float32 as they are.
         down /= span
         images = (frame.astype(np.float32) for frame in frames)

@@ -85,7 +85,7 @@ def anchor_cue(trust: float, a: Clip, b: Clip, n_threads: int | None) -> FixedCu
     """
     longest = max(len(a.states), len(b.states))
     count = min(2 * longest, ANCHORS + longest // 8, 2 * ANCHORS)
-    (likeness_a, spread_a), (likeness_b, spread_b) = (_anchors(x.states, count) for x in (a, b))
+    (likeness_a, spread_a), (likeness_b, spread_b) = (_anchors(x.details, count) for x in (a, b))
     pasts = [[row[: i + 1] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     futures = [[row[i:] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     costs = sum(dtw_matrix(x, y, n_threads=n_threads) ** 2 for x, y in (pasts, futures)) + TINY

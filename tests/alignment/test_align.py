@@ -31,6 +31,16 @@ def test_finds_the_warp_between_unrelated_views(isa, shapes):
     assert np.corrcoef(result.coefficients_a[i, 0], result.coefficients_b[j, 0])[0, 1] > 0.9
 
 
+@pytest.mark.parametrize("shape", [(150, 100), (1, 6000)])
+def test_the_parts_of_large_frames_show_what_moved_at_full_size(shape):
+    moved = np.zeros(shape)
+    moved[: shape[0] // 2 + 1, shape[1] // 3 : shape[1] // 2] = 1
+    a, b = (np.sin(np.linspace(0, 3, length))[:, None, None] * moved + 1 for length in (20, 25))
+    part = align(a, b, n_components=1, stabilize=False).parts_b[0]
+    assert np.linalg.norm(part) == pytest.approx(1)
+    assert np.corrcoef(part.ravel(), moved.ravel())[0, 1] > 0.95
+
+
 def test_a_clip_matches_itself_frame_for_frame():
     frames = demo_clip().frames
     np.testing.assert_array_equal(align(frames, frames).path, straight_path(120, 120))
@@ -63,8 +73,9 @@ def test_swapping_the_clips_mirrors_the_path():
 
 
 @pytest.mark.parametrize("change", [1e-300, 1e300, np.float32(1e-30), np.float32(1e30)])
-def test_units_do_not_matter(change):
-    a, b, *clocks = warped_views()
+@pytest.mark.parametrize("shape", [(12, 10), (90, 80)])
+def test_units_do_not_matter(change, shape):
+    a, b, *clocks = warped_views(shapes=(shape, (9, 14)))
     path = align(a.astype(type(change)) * change, b).path
     assert clock_error(path, *clocks) == pytest.approx(
         clock_error(align(a, b).path, *clocks), abs=1e-3
