@@ -1,2 +1,3 @@
 core_sources += files('dense.cpp')
 kernel_sources += files('nnls_kernels.cpp', 'pack_kernels.cpp', 'tile_kernels.cpp')
+subdir('streaming')

@@ -1,0 +1,27 @@
+// Turns a block of delimited text into rows of numbers, if every cell is written plainly.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pynmf {
+
+struct TextFormat {
+  std::string kinds;           // For each column, 'n' for numbers, 't' for text or 'e' for empty.
+  char separator = ',';        // A space stands for any run of spaces and tabs.
+  char decimal = '.';          // With 0, numbers have no fraction.
+  bool allow_missing = false;  // Whether an empty cell, NA or NaN is read as NaN.
+};
+
+struct TextRows {
+  std::vector<double> numbers;     // Row after row, correctly rounded, finite and nonnegative.
+  std::vector<std::string> texts;  // Likewise.
+};
+
+// Lines end in '\n', and those with only empty cells are passed over. Returns nothing if any
+// other line does not fit the format.
+std::optional<TextRows> parse_rows(std::string_view text, const TextFormat& format);
+
+}  // namespace pynmf

@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+def left_product(left: ArrayLike, x: ndarray, scale: float, threads: int, /) -> ndarray: ...
+def absorb(
+    sum: ndarray,
+    basis: ArrayLike,
+    gram: ArrayLike,
+    past: ArrayLike,
+    keep: Sequence[float],
+    offset: float,
+    anchor: float,
+    sweeps: int,
+    threads: int,
+) -> tuple[ndarray, ndarray]: ...
+def parse_rows(
+    text: str, kinds: str, separator: str, decimal: str, allow_missing: bool, /
+) -> tuple[ndarray, list[str]] | None: ...

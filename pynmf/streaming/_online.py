@@ -1,0 +1,194 @@
+"""One step of online NMF: code a batch, add it to the running sums, and move the basis.
+
+The sums are a dictionary of plain values, because a model keeps and saves them; each batch first
+multiplies them by `keep`. A step returns new ones and changes nothing, so that one that fails or
+is interrupted loses nothing. Its cost is the batch's objective before the step, for X times
+`cost_scale`; without that scale it is not worked out.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pynmf._core import nmf as core
+from pynmf._core import streaming, weighted
+from pynmf.engine.data import Data, Dense
+from pynmf.engine.problem import Problem
+from pynmf.engine.sparse import Sparse
+from pynmf.engine.weighted import WeightedProblem
+
+SWEEPS, CODING_ITERATIONS = 2, 3
+# The old basis weighs as much as this many rows. Without it, a component that a small batch
+# barely uses would leap to explain all that is left of that batch.
+ANCHOR = 0.3
+
+Sums = dict[str, Any]
+
+
+class Shrinkage(NamedTuple):
+    """The weights on W, for each column of X, and on H, for each row."""
+
+    l1_W: float
+    l2_W: float
+    l1_H: float
+    l2_H: float
+
+    @classmethod
+    def of(cls, alpha_W: float, alpha_H: Any, ratio: float) -> Self:
+        alpha_H = alpha_W if alpha_H == "same" else alpha_H
+        return cls(alpha_W * ratio, alpha_W * (1 - ratio), alpha_H * ratio, alpha_H * (1 - ratio))
+
+    def cost(self, coefficients: np.ndarray, basis: np.ndarray) -> float:
+        def on(factor: np.ndarray, l1: float, l2: float) -> float:
+            return float((factor * (2 * l1 + l2 * factor.astype(float))).sum()) if l1 or l2 else 0
+
+        on_W, on_H = on(coefficients, self.l1_W, self.l2_W), on(basis, self.l1_H, self.l2_H)
+        return basis.shape[1] * on_W + len(coefficients) * on_H
+
+
+class Update(NamedTuple):
+    basis: np.ndarray
+    sums: Sums
+    change: float  # |H - H_old| / |H|
+    cost: float
+
+
+def unused(sums: Sums) -> np.ndarray:
+    """The components that no remembered row has a use for."""
+    uses = sums["gram"].diagonal() if "gram" in sums else sums["uses"] ** 2
+    return np.flatnonzero(uses <= 1e-12 * uses.max())
+
+
+def squared_step(
+    problem: Problem,
+    basis: np.ndarray,
+    sums: Sums | None,
+    keep: float,
+    shrinkage: Shrinkage,
+    cost_scale: float | None,
+) -> Update:
+    """Sweeps over the basis, as in Mairal, Bach, Ponce and Sapiro (2010).
+
+    The sums are ``gram = W'W`` and ``cross = W'X``, for X times ``scale``, and the count of
+    ``rows``. The rows of ``cross`` are still to be multiplied by ``lengths``, those that the
+    components had before they were last brought to unit length.
+    """
+    data, rank, threads = problem.data, len(basis), problem.data.threads
+    if sums is None:
+        sums = {"gram": np.zeros((rank, rank)), "cross": np.zeros(basis.shape), "rows": 0.0}
+        sums |= {"lengths": np.ones(rank), "scale": data.scale}
+    coefficients = problem.encode(basis)
+    scale = min(sums["scale"], data.scale)  # That of the brightest batch.
+    kept = keep * (scale / sums["scale"]) ** 2
+    rows = keep * sums["rows"] + data.shape[0]
+
+    left = np.multiply(coefficients.T, scale, dtype=np.float64)
+    own, old = core.gram_of_rows(left, threads), core.gram_of_rows(basis, threads)
+    gram = kept * sums["gram"] + own
+    cross = _left_product(left if scale == data.scale else left * (scale / data.scale), data)
+    updated, (squares, overlaps, fits) = streaming.absorb(
+        cross,
+        basis,
+        gram + shrinkage.l2_H * rows * scale * scale * np.eye(rank),
+        sums["cross"],
+        kept * sums["lengths"],
+        offset=shrinkage.l1_H * rows * scale * scale,
+        anchor=ANCHOR * gram.trace() / rows,
+        sweeps=SWEEPS,
+        threads=threads,
+    )
+    if any(shrinkage):
+        lengths = inverse = 1.0 * (squares > 0)
+    else:
+        lengths = np.sqrt(squares)
+        inverse = 1 / np.where(squares > 0, lengths, 1)
+        updated *= inverse[:, None]
+    size = squares @ inverse**2
+    change = np.sqrt(max(size - 2 * overlaps @ inverse + old.trace(), 0) / (size or 1))
+
+    cost = np.nan
+    if cost_scale is not None:
+        explained = (2 * fits.sum() - (own * old).sum()) * (cost_scale / scale) ** 2
+        cost = max(0, _energy(data, cost_scale) - explained)
+        cost += shrinkage.cost(coefficients, basis) * cost_scale * cost_scale
+    sums = {"gram": gram * np.outer(lengths, lengths), "cross": cross, "rows": rows}
+    return Update(updated, sums | {"lengths": lengths, "scale": scale}, change, cost)
+
+
+def beta_step(
+    problem: WeightedProblem,
+    basis: np.ndarray,
+    sums: Sums | None,
+    keep: float,
+    shrinkage: Shrinkage,
+    cost_scale: float | None,
+    exact: bool,
+) -> Update:
+    """A multiplicative update, as in Lefevre, Bach and Fevotte (2011).
+
+    The basis is ``(numerator / denominator) ** gamma``, and ``uses`` sums the coefficients.
+    """
+    beta, threads = problem.beta, problem.data.threads
+    gamma = 1 / (2 - beta) if beta < 1 else 1 / max(1, beta - 1)
+    # A zero could never grow again, so it is lifted: to a sliver of its column's largest entry.
+    tops = basis.max(0)
+    lifted = np.maximum(basis, np.where(tops > 0, 1e-6 * tops, 1e-9 * tops.max()), dtype=float)
+    lifted[~basis.any(1)] = 0
+    coefficients = problem.encode(lifted) if exact else _rough_code(problem, lifted, shrinkage)
+    numerator, denominator = problem.observations.basis_gradient(coefficients, lifted, threads)
+    numerator *= lifted if gamma == 1 else lifted ** (1 / gamma)
+    if any(shrinkage):
+        denominator += len(coefficients) * (shrinkage.l1_H + shrinkage.l2_H * lifted)
+    uses = coefficients.sum(0, dtype=float)
+    if sums is not None:
+        numerator += keep * sums["numerator"]
+        denominator += keep * sums["denominator"]
+        uses += keep * sums["uses"]
+    updated = (
+        np.divide(numerator, denominator, out=lifted ** (1 / gamma), where=denominator > 0) ** gamma
+    )
+    if not any(shrinkage):
+        lengths = np.sqrt(np.einsum("kj,kj->k", updated, updated))
+        updated /= np.where(lengths > 0, lengths, 1)[:, None]
+        numerator *= (np.where(lengths > 0, lengths, 1) ** (1 - 1 / gamma))[:, None]
+        denominator *= lengths[:, None]
+        uses *= lengths
+    moved = updated - basis
+    change = np.sqrt(np.einsum("kj,kj", moved, moved) / (np.einsum("kj,kj", updated, updated) or 1))
+
+    cost = np.nan
+    if cost_scale is not None:
+        unit = cost_scale ** (beta / 2)
+        cost = (problem.error(coefficients, lifted) * unit) ** 2
+        cost += shrinkage.cost(coefficients, basis) * unit * unit
+    sums = {"numerator": numerator, "denominator": denominator, "uses": uses}
+    return Update(updated, sums, change, cost)
+
+
+def _rough_code(problem: WeightedProblem, basis: np.ndarray, shrinkage: Shrinkage) -> np.ndarray:
+    """A few iterations from the coefficients under the squared loss, at a third of the cost."""
+    rank, threads = len(basis), problem.data.threads
+    options = core.Options(rank, problem.options.penalty, tol=0, fixed=rank)
+    solver = weighted.Solver(problem.observations, options, threads)
+    solver.start_near(Problem(problem.data, core.Options(rank)).encode(basis), basis, threads)
+    solver.advance(CODING_ITERATIONS, threads)
+    if any(shrinkage):
+        return solver.coefficients()
+    lengths = np.linalg.norm(basis, axis=1)  # The solver's components have unit length.
+    return solver.coefficients() / np.where(lengths > 0, lengths, 1)
+
+
+def _left_product(left: np.ndarray, data: Data) -> np.ndarray:
+    """``left @ (data.scale * X)``."""
+    if isinstance(data, Sparse):
+        return Sparse(data.array.T, data.threads).project(left)
+    assert isinstance(data, Dense)
+    return streaming.left_product(left, data.array, data.scale, data.threads)
+
+
+def _energy(data: Data, scale: float) -> float:
+    """``|scale * X|^2``."""
+    assert isinstance(data, Dense | Sparse)
+    values = data.array.data[None] if isinstance(data, Sparse) else data.array
+    zeros = np.zeros((len(values), 1), data.dtype), np.zeros((1, values.shape[1]), data.dtype)
+    return (core.residual_norm(values, data.scale, *zeros, data.threads) * scale) ** 2
