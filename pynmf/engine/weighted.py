@@ -9,8 +9,10 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf._core import weighted
-from pynmf.engine.data import UNLIMITED, Data, native
+from pynmf.engine.data import UNLIMITED, Data, Dense, native
 from pynmf.engine.problem import Problem, Solver
+from pynmf.engine.sparse import Sparse
+from pynmf.engine.starts import Factors
 
 BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 NOT_IN_MEMORY = (
@@ -58,7 +60,7 @@ class WeightedProblem(Problem):
         if not hasattr(data, "array"):
             raise ValueError(NOT_IN_MEMORY)
         super().__init__(data, options)
-        self.beta = beta
+        self.beta, self.weights = beta, weights
         self.observations = weighted.Observations(
             _entries(data.array),
             [_entries(factor) for factor in weights],
@@ -78,18 +80,68 @@ class WeightedProblem(Problem):
 
 
 class _Solver(weighted.Solver):
-    """The core's solver, whose default start is a short fit under the plain squared loss."""
+    """The core's solver, with a default start that comes from the plain squared loss."""
 
     def __init__(self, problem: WeightedProblem):
         super().__init__(problem.observations, problem.options, problem.data.threads)
         self.problem = problem
 
     def start(self, seed: int, threads: int, /) -> None:
-        options = self.problem.options
-        plain = Problem(self.problem.data, core.Options(options.rank, tol=1e-2)).solver()
-        plain.start(seed, threads)
-        plain.advance(10, threads)
-        factors = plain.coefficients(), plain.basis()
-        del plain  # Frees its packed copy.
-        exact = self.problem.beta == 2 and options.method == core.Method.cd
-        (self.start_from if exact else self.start_near)(*factors, threads)
+        problem = self.problem
+        factors = _sampled_start(problem, seed) or _plain_start(problem, seed)
+        self.start_near(*factors, threads)
+
+
+def _like(data: Any, array: Any) -> Data:
+    if isinstance(array, np.ndarray):
+        return Dense(array, data.threads, data.budget)
+    return Sparse(array, data.threads)
+
+
+def _sampled_start(problem: WeightedProblem, seed: int) -> Factors | None:
+    """One factor, fitted to a sample of a long matrix. The other is empty."""
+    data: Any = problem.data
+    rank, length, tall = problem.options.rank, max(data.shape), data.shape[0] > data.shape[1]
+    stride = int(length * data.density // max(1000, 20 * rank, length // 16))
+    if stride < 3 or problem.weights or problem.options.method != core.Method.cd:
+        return None
+    chosen = np.arange(0, length - stride + 1, stride)
+    chosen += np.random.default_rng(seed).integers(stride, size=len(chosen))
+    sample = _like(data, data.array[chosen] if tall else data.array[:, chosen])
+    solver = WeightedProblem(sample, core.Options(rank, tol=1e-2), problem.beta).solver()
+    solver.start(seed, data.threads)
+    solver.advance(20, data.threads)
+    none = np.empty((0, 0))
+    return (none, solver.basis()) if tall else (solver.coefficients(), none)
+
+
+def _plain_start(problem: WeightedProblem, seed: int) -> Factors:
+    """A short fit under the squared loss, of data rescaled so that it resembles the beta loss.
+
+    That loss weighs an entry by about ``x^(beta - 2)``. The product of a row's and a column's sum
+    stands in for x. Counts that are mostly zeros have heavy tails too, which a root shortens.
+    """
+    data: Any = problem.data
+    rows, columns, power = np.ones((1, 1)), np.ones((1, 1)), 1
+    if problem.beta < 2:
+        X = data.array.astype(data.dtype)
+        X *= data.scale
+        rows, columns = (
+            ((sums + 1e-3 * sums.mean() + 1e-30) / (sums.mean() + 1e-30))
+            ** min(0.5, 1 - problem.beta / 2)
+            for sums in (X.sum(1)[:, None], X.sum(0)[None])
+        )
+        if isinstance(X, np.ndarray):
+            X *= 1 / rows
+            X *= 1 / columns
+        else:
+            at = X.tocoo(copy=False).coords
+            X.data *= (1 / rows)[at[0], 0]
+            X.data *= (1 / columns)[0, at[1]]
+        power = 2 if data.density < 0.5 else 1
+        rows = rows / np.float64(data.scale)
+        data = _like(data, X**0.5 if power == 2 else X)
+    plain = Problem(data, core.Options(problem.options.rank, tol=1e-3)).solver()
+    plain.start(seed, data.threads)
+    plain.advance(30, data.threads)
+    return plain.coefficients() ** power * rows, plain.basis() ** power * columns

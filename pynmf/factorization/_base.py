@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_array, check_random_state
 from pynmf._core import nmf as core
 from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting
-from pynmf.engine.data import Data, native
+from pynmf.engine.data import Data
 from pynmf.engine.problem import Problem
 from pynmf.engine.weighted import WeightedProblem, beta_of
 from pynmf.factorization import _missing
@@ -68,6 +68,26 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
     objective_history_ : ndarray of shape (n_iter_,)
     image_shape_ : tuple or None
         (height, width), if X was a stack of images."""
+
+
+def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) -> np.ndarray:
+    """A caller's W or H. Errors begin with scikit-learn's words, which callers match."""
+    whom = f"passed to NMF (input {name})"
+    try:
+        factor = checks.factor(name, value, shape)
+    except ValueError as error:
+        array = np.asarray(value)
+        if array.ndim != 2 or array.dtype.kind not in "uif":
+            raise
+        for axis, wanted, got in zip(("first", "second"), shape, array.shape, strict=True):
+            if wanted not in (None, got):
+                raise ValueError(f"Array with wrong {axis} dimension {whom}: {error}") from None
+        if (array < 0).any():
+            raise ValueError(f"Negative values in data {whom}: {error}") from None
+        raise
+    if not factor.any():
+        raise ValueError(f"Array {whom} is full of zeros.")
+    return factor
 
 
 class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -131,8 +151,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         omit = checks.choice("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
         weighted = masks or omit or weights is not None
         if weighted or beta != 2:
-            _missing.require_support(matrix, method)
-            matrix = native(matrix) if isinstance(matrix, np.ndarray) else matrix
+            matrix = _missing.supported(matrix, method)
         if weighted:
             data, factors = _missing.observe(matrix, masks, weights, omit, threads, self.max_memory)
         else:
@@ -169,8 +188,8 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             )
             rank = self._rank(columns, H if init == "custom" else None, fixed)
             if init == "custom":
-                H = checks.factor("H", H, (rank, columns))
-                init, n_init = (checks.factor("W", W, (rows, rank)), H), 1
+                H = given_factor("H", H, (rank, columns))
+                init, n_init = (given_factor("W", W, (rows, rank)), H), 1
             problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
             fit = fitting.fit(
                 problem,

@@ -87,14 +87,15 @@ def _canonical(matrix: Any) -> sparse.csr_array:
     return matrix
 
 
-def require_support(matrix: Any, method: core.Method) -> None:
-    """Refuse what the weighted pass cannot do, before X is read."""
+def supported(matrix: Any, method: core.Method) -> Any:
+    """X in a type that the weighted pass reads. Refuses what it cannot do, before X is read."""
     if not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
         raise ValueError(NOT_IN_MEMORY)
     if method == core.Method.published:
         raise ValueError(
             "formulation='published' has only the squared loss, with no missing values or weights"
         )
+    return matrix if sparse.issparse(matrix) else native(matrix)
 
 
 def observe(

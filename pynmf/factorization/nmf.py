@@ -9,14 +9,14 @@ from pynmf._core import nmf as core
 from pynmf.engine import checks
 from pynmf.engine.data import Data
 from pynmf.engine.fitting import Callback
-from pynmf.factorization._base import TOL, BaseFactorization
+from pynmf.factorization._base import TOL, BaseFactorization, given_factor
 
 
 class NMF(BaseFactorization):
     """Nonnegative matrix factorisation: X ~ WH, with W and H nonnegative.
 
-    Minimises twice scikit-learn's objective, which is ``|X - WH|^2`` without penalties. The
-    components then have unit length.
+    Minimises twice scikit-learn's objective, which is ``|X - WH|^2`` by default. Without
+    penalties the components have unit length.
 
     Parameters
     ----------
@@ -134,7 +134,8 @@ def non_negative_factorization(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """`NMF` as a function, which returns ``(W, H, n_iter)``.
 
-    With ``update_H=False`` it solves for W under the given H. `params` are those of `NMF`.
+    With ``update_H=False`` it solves for W under the given H, which counts as one iteration.
+    `mask` and `weights` are those of `NMF.fit_transform`, and `params` those of `NMF`.
 
     Examples
     --------
@@ -142,19 +143,16 @@ def non_negative_factorization(
     >>> W.round(6)
     array([[2.]])
     """
-    if not update_H:
-        if W is not None:
-            warnings.warn(
-                "When update_H=False, the provided initial W is not used.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        rank = (
-            None
-            if n_components in (None, "auto")
-            else checks.whole("n_components", n_components, 1)
-        )
-        params |= {"init": None, "fixed_components": checks.factor("H", H, (rank, None))}
-        W, H, n_components = None, None, "auto"
     model = NMF(n_components, **params)
-    return model._fit(X, W, H, mask=mask, weights=weights), model.components_, model.n_iter_
+    if update_H:
+        return model._fit(X, W, H, mask=mask, weights=weights), model.components_, model.n_iter_
+    if W is not None:
+        message = "When update_H=False, the provided initial W is not used."
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    rank = None if n_components in (None, "auto") else checks.whole("n_components", n_components, 1)
+    entries = {"mask": mask, "weights": weights}
+    matrix = model._matrix(X, True, entries)
+    H = given_factor("H", H, (rank, matrix.shape[1]))
+    checks.whole("n_components", len(H), 1, checks.MAX_RANK)
+    W = model._problem(matrix, len(H), 0, **entries).encode(H)
+    return W, H.astype(W.dtype), 1

@@ -47,7 +47,8 @@ class Solver {
 
   void start_from(View<const double> coefficients, View<const double> basis,
                   const Execution& execution = {});
-  /// As start_from(), for factors that were fitted under another loss: it moves them off zero.
+  /// Starts near factors that were fitted under another loss, or to part of the data: it moves
+  /// them off zero and takes a first step. One of them may be empty, and is then estimated.
   void start_near(View<const double> coefficients, View<const double> basis,
                   const Execution& execution = {});
 

@@ -20,7 +20,7 @@ template <class T>
 PYNMF_INLINE Vec<T> power_below(Vec<T> y, T beta) {
   if (beta == 1) return splat(T(1));
   if (beta == 2) return y;
-  return beta == 0 ? 1 / y : exponential<T>((beta - 1) * logarithm<T>(y));
+  return beta == 0 ? reciprocal<T>(y) : exponential<T>((beta - 1) * logarithm<T>(y));
 }
 
 template <class T>
@@ -35,24 +35,37 @@ void gather(View<const T> items, const std::int32_t* indices, Index size, T* out
   }
 }
 
-// Fills y from `i` on, in blocks of this many vectors and then in smaller ones.
-template <class T, int Count>
-PYNMF_INLINE void predict_from(Index i, const Line<T>& line, const T* u, T floor, T* y) {
-  for (; i + Count * lanes<T> <= line.size; i += Count * lanes<T>) {
-    Vec<T> sums[Count];
-    PYNMF_UNROLL for (auto& sum : sums) sum = splat(floor);
-    for (Index k = 0; k < line.g.rows; ++k) {
-      const T* row = line.g.data + k * line.g.row_stride + i;
-      PYNMF_UNROLL for (int v = 0; v < Count; ++v) sums[v] += u[k] * load(row + v * lanes<T>);
+// Adds `count` weighted rows to y from `i` on, in blocks of Vectors and then in smaller ones.
+template <class T, int Vectors>
+PYNMF_INLINE void add_rows(Index i, Index size, const T* const* rows, const T* weights, int count,
+                           const T* floor, T* y) {
+  for (; i + Vectors * lanes<T> <= size; i += Vectors * lanes<T>) {
+    Vec<T> sums[Vectors];
+    PYNMF_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[v] = floor ? splat(*floor) : load(y + i + v * lanes<T>);
     }
-    PYNMF_UNROLL for (int v = 0; v < Count; ++v) store(y + i + v * lanes<T>, sums[v]);
+    for (int r = 0; r < count; ++r) {
+      const T* const row = rows[r] + i;
+      PYNMF_UNROLL for (int v = 0; v < Vectors; ++v) sums[v] +=
+          weights[r] * load(row + v * lanes<T>);
+    }
+    PYNMF_UNROLL for (int v = 0; v < Vectors; ++v) store(y + i + v * lanes<T>, sums[v]);
   }
-  if constexpr (Count > 1) predict_from<T, Count / 2>(i, line, u, floor, y);
+  if constexpr (Vectors > 1) add_rows<T, Vectors / 2>(i, size, rows, weights, count, floor, y);
 }
 
 template <class T>
 void predict(const Line<T>& line, const T* u, T floor, T* y) {
-  predict_from<T, 8>(0, line, u, floor, y);
+  constexpr int most = 32;
+  const T* rows[most];
+  T weights[most];
+  for (Index k = 0; k < line.g.rows;) {
+    const bool first = k == 0;
+    int count = 0;
+    for (; k < line.g.rows && count < most; count += u[k++] != 0)
+      rows[count] = &line.g(k, 0), weights[count] = u[k];
+    add_rows<T, 8>(0, line.size, rows, weights, count, first ? &floor : nullptr, y);
+  }
 }
 
 template <class T, int Count>
@@ -80,7 +93,7 @@ void project(const Line<T>& line, const T* values, T* out) {
 template <class T>
 PYNMF_INLINE Vec<T> divergence(Vec<T> x, Vec<T> y, T beta) {
   if (beta == 2) return T(0.5) * (x - y) * (x - y);
-  const Vec<T> ratio = x / y, excess = ratio - 1;
+  const Vec<T> ratio = x * reciprocal<T>(y), excess = ratio - 1;
   if (beta == 1) return y * (ratio * logarithm<T>(ratio) - excess);
   if (beta == 0) return excess - logarithm<T>(ratio);
   const Vec<T> below = power_below(y, beta);
@@ -116,7 +129,7 @@ void terms(const Line<T>& line, T beta, const T* y, const Terms<T> out) {
   for (Index i = 0; i < line.size; i += lanes<T>) {
     const Vec<T> x = load(line.x + i), fit = load(y + i), weight = weights_at(line, i);
     const Vec<T> falling = weight * power_below(fit, beta);
-    const Vec<T> inverse = beta == 2 ? Vec<T>{} : 1 / fit;
+    const Vec<T> inverse = beta == 2 ? Vec<T>{} : reciprocal<T>(fit);
     const Vec<T> ratio = x * inverse, rising = beta == 2 ? weight * x : falling * ratio;
     if (out.rising) store(out.rising + i, rising);
     if (out.falling) store(out.falling + i, falling);
@@ -151,7 +164,11 @@ void scale_rows(const Line<T>& line, const Index* chosen, Index count, const T* 
 template <class T>
 PYNMF_INLINE T kullback_leibler_step(T u, T gain, T bend, T cost, T l2) {
   const T slope = cost - gain;
-  if (slope > 0) return u * (u * (bend + l2) / (u * (bend + l2) + slope));
+  if (slope > 0) {
+    // When so little would be kept, what rests on u alone is worth far less than u costs.
+    const T kept = u * (bend + l2) / (u * (bend + l2) + slope);
+    return kept > T(1e-3) ? u * kept : 0;
+  }
   if (!(gain > 0)) return 0;
   const T rate = bend / gain, linear = l2 + cost * rate;
   return u -
@@ -160,16 +177,19 @@ PYNMF_INLINE T kullback_leibler_step(T u, T gain, T bend, T cost, T l2) {
 
 // The change of each coordinate reaches y in the loop of the next.
 template <class T, bool Weighted>
-void sweep_kullback_leibler(const Line<T> line, const LinePenalty<T>& penalty, T* u, T* y) {
+void sweep_kullback_leibler(const Line<T> line, const LinePenalty<T>& penalty, Index turn, T* u,
+                            T* y) {
   const T* previous = line.g.data;
   T change = 0;
   for (Index k = penalty.frozen; k < line.g.rows; ++k) {
+    if (u[k] == 0 && turn >= 0 && (k + turn) % 3) continue;
     const T* row = &line.g(k, 0);
     Vec<T> gain = {}, bend = {}, cost = {};
     for (Index i = 0; i < line.size; i += lanes<T>) {
-      const Vec<T> fit = max(load(y + i) + change * load(previous + i), splat(least_prediction<T>));
+      const Vec<T> fit = at_least(load(y + i) + change * load(previous + i), least_prediction<T>);
       store(y + i, fit);
-      const Vec<T> g = load(row + i), share = g / fit, part = share * load(line.x + i);
+      const Vec<T> g = load(row + i), share = g * reciprocal<T, sizeof(T) == 4 ? 14 : 28>(fit),
+                   part = share * load(line.x + i);
       gain += part;
       bend += part * share;
       if constexpr (Weighted) cost += g * load(line.weights + i);
@@ -181,6 +201,8 @@ void sweep_kullback_leibler(const Line<T> line, const LinePenalty<T>& penalty, T
     if (__builtin_isfinite(next)) change = next - u[k], u[k] = next;
     previous = row;
   }
+  for (Index i = 0; i < line.size; i += lanes<T>)
+    store(y + i, at_least(load(y + i) + change * load(previous + i), least_prediction<T>));
 }
 
 template <class T>
@@ -207,8 +229,9 @@ void sweep_squares(const Line<T> line, const LinePenalty<T>& penalty, T* u, T* r
 }
 
 template <class T>
-void sweep(const Line<T>& line, T beta, const LinePenalty<T>& penalty, T* u, T* y, T* work) {
-  if (!line.weights) return sweep_kullback_leibler<T, false>(line, penalty, u, y);
+void sweep(const Line<T>& line, T beta, const LinePenalty<T>& penalty, Index turn, T* u, T* y,
+           T* work) {
+  if (!line.weights) return sweep_kullback_leibler<T, false>(line, penalty, turn, u, y);
   Line<T> local = line;
   local.weights = work, local.x = work + line.size;
   for (Index i = 0; i < line.size; i += lanes<T>) {
@@ -217,7 +240,7 @@ void sweep(const Line<T>& line, T beta, const LinePenalty<T>& penalty, T* u, T* 
     store(work + i, weight);
     beta < 2 ? store(work + line.size + i, weight * x) : store(y + i, fit - x);
   }
-  if (beta < 2) return sweep_kullback_leibler<T, true>(local, penalty, u, y);
+  if (beta < 2) return sweep_kullback_leibler<T, true>(local, penalty, turn, u, y);
   sweep_squares(local, penalty, u, y);
 }
 

@@ -15,7 +15,7 @@ constexpr Index line_step = 64 / sizeof(T);
 
 // The least y, for x and G of at most 2. It keeps x / y^2 finite.
 template <class T>
-constexpr T least_prediction = sizeof(T) == 4 ? T(0x1p-56) : T(0x1p-300);
+constexpr T least_prediction = sizeof(T) == 4 ? T(0x1p-56) : T(0x1p-200);
 
 template <class T>
 struct Line {
@@ -62,10 +62,11 @@ struct LineKernels {
   void (*scale_rows)(const Line<T>&, const Index* chosen, Index count, const T* scales, Index first,
                      Index size, T* tiles);
 
-  // One step in each coordinate, from y = G'u, which it overwrites. Under beta 1 and 2 no step
-  // raises the objective. Under others they lower one of those two losses, weighted to have the
-  // same slope, so u moves in a direction of descent. `work` has room for two lines.
-  void (*sweep)(const Line<T>&, T beta, const LinePenalty<T>&, T* u, T* y, T* work);
+  // One step in each coordinate, from y = G'u. Under beta 1 and 2 no step raises the objective.
+  // Under others they lower one of those two losses, weighted to have the same slope, so u moves in
+  // a direction of descent. Below beta 2, y follows u, and a coordinate at zero waits for every
+  // third `turn` unless that is negative. From beta 2, y is lost. `work` has room for two lines.
+  void (*sweep)(const Line<T>&, T beta, const LinePenalty<T>&, Index turn, T* u, T* y, T* work);
 
   template <Isa>
   static const LineKernels& compiled();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "nmf/update_rules.hpp"
 
@@ -36,13 +37,15 @@ LineSolver<T>::LineSolver(Index rank, Index longest, double beta, LinePenalty<T>
 
 template <class T>
 void LineSolver<T>::predict() {
+  if (std::exchange(predicted_, true)) return;
   kernel_.predict(line, u.data(), beta_ == 2 ? 0 : least_prediction<T>, y_.data());
 }
 
 template <class T>
 double LineSolver<T>::loss() {
   predict();
-  return kernel_.loss(line, beta_, u.data(), y_.data());
+  if (!loss_) loss_ = kernel_.loss(line, beta_, u.data(), y_.data());
+  return *loss_;
 }
 
 template <class T>
@@ -73,6 +76,7 @@ void LineSolver<T>::multiply(double exponent) {
     const T next = ratio * (beta_ == 2 ? lifted(u[k], 1 - ratio, T(1e-8)) : u[k]);
     if (std::isfinite(next)) u[k] = next;
   }
+  moved();
 }
 
 template <class T>
@@ -129,6 +133,7 @@ void LineSolver<T>::descend_on_hessian() {
       for (Index j = 0; j < rank_; ++j) slopes[j] += change * row[j];
     }
   }
+  moved();
 }
 
 template <class T>
@@ -137,38 +142,44 @@ bool LineSolver<T>::backtrack(double limit) {
     if (objective() <= limit) return true;
     const T share = trial < 4 ? 0.5 : 0.1;
     for (Index k = 0; k < rank_; ++k) u[k] = before_[k] + share * (u[k] - before_[k]);
+    moved();
   }
   u = before_;
   return false;
 }
 
 template <class T>
-void LineSolver<T>::descend() {
+void LineSolver<T>::descend(Index turn) {
   if (beta_ == 2 && rank_ <= small_rank) return descend_on_hessian();
   const bool safe = beta_ == 1 || beta_ == 2;
   const double limit = safe ? (predict(), 0) : (before_ = u, objective());
-  kernel_.sweep(line, beta_, penalty_, u.data(), y_.data(), work_.data());
+  kernel_.sweep(line, beta_, penalty_, turn, u.data(), y_.data(), work_.data());
+  moved();
+  predicted_ = beta_ == 1;
   if (!safe) backtrack(limit);
 }
 
-// Goes to the nonnegative minimum of the quadratic model. Returns whether more is to be gained.
+// Goes to the nonnegative minimum of the quadratic model. Returns the gain that it promised, as a
+// share of the size of u: zero if the step failed, and infinity if the model is out of range.
 template <class T>
-bool LineSolver<T>::newton_step(bool reuse_hessian) {
+double LineSolver<T>::newton_step(bool reuse_hessian) {
   constexpr Index width = tile_width<double>;
   const double start = beta_ == 2 ? (predict(), 0) : objective();
   find_gradient();
+  for (Index k = 0; k < rank_ && reuse_hessian; ++k)
+    reuse_hessian = slopes_[k] >= 0 || std::ranges::binary_search(free_, k);
   if (!reuse_hessian) {
     free_.clear();
     for (Index k = 0; k < rank_; ++k)
       if (beta_ == 2 || u[k] > 0 || slopes_[k] < 0) free_.push_back(k);
-    if (free_.empty()) return false;
+    if (free_.empty()) return 0;
     find_hessian();
   }
   const Index n = Index(free_.size());
   if (!reuse_hessian) {  // To a unit diagonal, with a ridge that outweighs its rounding.
     for (Index i = 0; i < n; ++i) {
       const double curvature = (hessian[i * n + i] + penalty_.l2[free_[i]]) * (1 + 4 * epsilon<T>);
-      if (!std::isfinite(curvature)) return true;
+      if (!std::isfinite(curvature)) return INFINITY;
       scales_[i] = curvature > 0 ? 1 / std::sqrt(curvature) : 0;
     }
     for (Index i = 0; i < n; ++i)
@@ -194,25 +205,41 @@ bool LineSolver<T>::newton_step(bool reuse_hessian) {
     u[k] = T(x[i * width] * scales_[i]);
     gain += slopes_[k] * (before_[k] - u[k]);
   }
-  // A step that gains this little leaves an error of about its square.
-  const bool more = gain > (sizeof(T) == 4 ? 1e-6 : 1e-12) * size;
-  return (beta_ == 2 || backtrack(start + 4 * epsilon<T> * (start + size))) && more;
+  moved();
+  if (beta_ != 2 && !backtrack(start + 4 * epsilon<T> * (start + size))) return 0;
+  return gain > 0 ? std::min(gain / size, 1.0) : 0;
+}
+
+template <class T>
+void LineSolver<T>::guess() {
+  std::ranges::fill(u, 1);
+  moved();
+  split_gradient();
+  for (Index k = 0; k < rank_; ++k) u[k] = denominator[k] > 0 ? numerator[k] / denominator[k] : 0;
+  moved();
+  for (int sweep = 0; sweep < 2; ++sweep) descend();
 }
 
 template <class T>
 void LineSolver<T>::solve() {
-  constexpr int most_steps = 60, first_sweeps = 3;
-  std::ranges::fill(u, beta_ == 2 ? 0 : 1);
+  // A step that gains this little leaves an error of about as much.
+  constexpr double enough = sizeof(T) == 4 ? 1e-6 : 1e-13;
   if (beta_ == 2) {  // Steps after the first remove the rounding of the Hessian.
-    for (int step = 0; step < 4 && newton_step(step > 0);) ++step;
+    std::ranges::fill(u, 0);
+    moved();
+    for (int step = 0; step < 4 && newton_step(step > 0) > enough;) ++step;
     return;
   }
-  split_gradient();
-  for (Index k = 0; k < rank_; ++k) u[k] = denominator[k] > 0 ? numerator[k] / denominator[k] : 0;
-  // Newton's steps are short where y is far too small. Those of a sweep are not.
-  for (int step = 1 - first_sweeps; step < most_steps; ++step) {
-    descend();
-    if (step >= 0 && !newton_step(false)) return;
+  guess();
+  double last = INFINITY;
+  bool quick = true;
+  for (int step = 0; step < 60; ++step) {
+    // Newton's steps are short where y is far too small. Those of a sweep are not.
+    if (!quick) descend();
+    const double gain = newton_step(quick && last < 100 * enough);
+    if (gain <= enough) return;
+    quick = gain < 0.3 * last;
+    last = gain;
   }
 }
 

@@ -1,6 +1,7 @@
 // The update rules for the unknowns of one line.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "nmf/weighted/line_kernels.hpp"
@@ -8,11 +9,13 @@
 
 namespace pynmf::weighted {
 
-// One thread's working memory. Set `line` and `u`, then call a rule.
+// One thread's working memory. Call take() and set `u`, then call a rule.
 template <class T>
 class LineSolver {
  public:
   LineSolver(Index rank, Index longest, double beta, LinePenalty<T> penalty);
+
+  void take(const Line<T>& next) { line = next, moved(); }
 
   double loss();  // Half the loss at u.
 
@@ -23,8 +26,10 @@ class LineSolver {
 
   // The multiplicative update, for the parts that split_gradient() gave and a caller added to.
   void multiply(double exponent);
-  // Coordinate descent, which never raises the objective.
-  void descend();
+  // Coordinate descent, which never raises the objective. See LineKernels::sweep for `turn`.
+  void descend(Index turn = -1);
+  // A few sweeps, from a start of its own.
+  void guess();
   // The minimum, from a start of its own.
   void solve();
 
@@ -33,12 +38,13 @@ class LineSolver {
   std::vector<double> hessian;
 
  private:
+  void moved() { predicted_ = false, loss_.reset(); }
   void predict();
   double objective();  // Half the loss at u, with the penalty.
   void find_gradient();
   void find_hessian();  // Of the variables in free_, after find_gradient().
   void descend_on_hessian();
-  bool newton_step(bool reuse_hessian);
+  double newton_step(bool reuse_hessian);
   // Moves u back towards before_ until the objective is at most `limit`. Returns whether it is.
   bool backtrack(double limit);
 
@@ -48,6 +54,8 @@ class LineSolver {
   const LinePenalty<T> penalty_;
   Buffer<T> y_, work_, tiles_;
   Buffer<double> nnls_;
+  bool predicted_ = false;  // Whether y_ is that of u.
+  std::optional<double> loss_;
   std::vector<T> before_;
   std::vector<double> slopes_, scales_;
   std::vector<Index> free_;

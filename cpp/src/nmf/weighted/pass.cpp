@@ -94,7 +94,7 @@ class TypedPass final : public Pass {
              return [&, solver = LineSolver<T>(rank, longest, beta,
                                                {l1.data(), l2.data(), step.frozen})](
                         Index index, const Line<T>& line) mutable {
-               solver.line = line;
+               solver.take(line);
                return apply(step, factor, index, own.row(index), solver);
              };
            });
@@ -124,7 +124,8 @@ class TypedPass final : public Pass {
     double* const second = step.parts ? (*step.parts)[1].row(index) : nullptr;
     for (Index k = 0; k < rank; ++k) solver.u[k] = T(own[k] / scales[k]);
 
-    if (step.rule == Rule::descend) solver.descend();
+    if (step.rule == Rule::descend) solver.descend(step.turn < 0 ? -1 : step.turn + index);
+    if (step.rule == Rule::guess) solver.guess();
     if (step.rule == Rule::solve) solver.solve();
     if (step.rule == Rule::multiply) {
       solver.split_gradient();

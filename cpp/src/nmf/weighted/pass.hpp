@@ -16,6 +16,7 @@ struct Step {
     keep,
     multiply,  // If `parts` is given, it is added to the numerator and the denominator.
     descend,
+    guess,  // This and `solve` ignore the factor's values.
     solve,
     split,   // Fills `parts` with the numerator and the denominator.
     expand,  // Fills `parts` with the gradient and the Hessian (lines x rank^2) of half the loss.
@@ -26,6 +27,7 @@ struct Step {
   std::vector<double> l2 = {};  // One for each component, or none.
   Index frozen = 0;
   double exponent = 1;  // Of the multiplicative update.
+  Index turn = -1;      // Counts the iterations, if descents may skip some of the zeros.
   bool want_loss = false;
   std::array<Matrix, 2>* parts = nullptr;
 };

@@ -21,6 +21,13 @@ void scale_columns(Matrix& matrix, const std::vector<double>& scales) {
     for (Index k = 0; k < matrix.cols(); ++k) matrix(i, k) *= scales[k];
 }
 
+// Moves scale from each h_k to its w_k.
+void rescale(std::vector<double> scales, Matrix& w, Matrix& h) {
+  scale_columns(w, scales);
+  for (double& scale : scales) scale = 1 / scale;
+  scale_columns(h, scales);
+}
+
 // value * 2^exponent, where the power alone may be out of range.
 double shifted(double value, double exponent) {
   const double whole = std::floor(exponent);
@@ -155,6 +162,7 @@ class Solver::Implementation {
     const Smoothing& smoothing = problem.smoothing;
     Step step = problem.step(rule, side);
     step.exponent = exponent, step.want_loss = want_loss;
+    if (extrapolates_) step.turn = Index(history.size());
     std::array<Matrix, 2> parts;
     if (side == columns) {
       step.frozen = options.fixed;
@@ -231,7 +239,7 @@ class Solver::Implementation {
 
   // With the extrapolation of Ang and Gillis (2019), as under the squared loss.
   bool descend(const Execution& execution) {
-    const bool extrapolates = !ahead_.empty();
+    const bool extrapolates = extrapolates_ = !ahead_.empty();
     Factors next{extrapolates ? std::move(ahead_) : current[rows], current[columns]};
     ahead_ = {};
     update(next, columns, Rule::descend, 1, false, execution);
@@ -251,11 +259,10 @@ class Solver::Implementation {
     ahead_ = std::move(next[rows]);
     move_on(current[rows], ahead_);
     if (problem.shrinkage[rows].active() && problem.shrinkage[columns].active()) {
-      std::vector<double> scales = problem.balance(current, options.fixed);
+      const std::vector<double> scales = problem.balance(current, options.fixed);
       const double loss = objective - problem.penalty(current);
-      scale_columns(current[rows], scales), scale_columns(ahead_, scales);
-      for (double& scale : scales) scale = 1 / scale;
-      scale_columns(current[columns], scales), scale_columns(plain_basis_, scales);
+      rescale(scales, current[rows], current[columns]);
+      rescale(scales, ahead_, plain_basis_);
       objective = std::min(objective, loss + problem.penalty(current));
     }
     return true;
@@ -277,7 +284,7 @@ class Solver::Implementation {
 
   // Under a beta loss most of J is noise that no fit removes, so smaller gains count.
   bool stalled() const {
-    const size_t window = options.method == Method::cd ? 3 : 10;
+    const size_t window = options.method == Method::mu ? 10 : beta == 2 ? 3 : 5;
     const double tol = options.tol * (beta == 2 ? 1 : 0.1);
     return tol > 0 && (objective <= 0 || (history.size() > window &&
                                           scaled_history_.end()[-1 - Index(window)] - objective <=
@@ -286,6 +293,7 @@ class Solver::Implementation {
 
   std::vector<double> scaled_history_;
   Matrix ahead_, plain_basis_;  // The extrapolated W or none, and H before its extrapolation.
+  bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
   double momentum_ = 0, momentum_cap_ = 0;
 };
 
@@ -303,17 +311,35 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
 void Solver::start_near(View<const double> coefficients, View<const double> basis,
                         const Execution& execution) {
   const Problem& problem = self_->problem;
-  Factors factors{problem.taken(coefficients, rows), problem.taken(basis, columns)};
+  const std::array given{coefficients, basis};
+  const auto absent = [&](int side) { return given[side].rows * given[side].cols == 0; };
+  require_that(!absent(rows) || !absent(columns), "a start needs at least one factor");
+  // Under the squared loss, coordinate descent has no trouble with zeros.
+  const bool exact = self_->beta == 2 && self_->options.method == Method::cd;
+  const double lift = exact ? 0 : 0.03;
+  Factors factors;
   for (const Side side : {rows, columns}) {
-    Matrix& factor = factors[side];
-    for (Index k = side == columns ? self_->options.fixed : 0; k < factor.cols(); ++k) {
-      double sum = 0;
-      for (Index i = 0; i < factor.rows(); ++i) sum += factor(i, k);
-      for (Index i = 0; i < factor.rows(); ++i) factor(i, k) += 0.1 * sum / factor.rows();
-    }
+    Matrix& factor = factors[side] = absent(side) ? Matrix(problem.pass->shape[side], problem.rank)
+                                                  : problem.taken(given[side], side);
+    std::vector<double> sums(factor.cols());
+    for (Index i = 0; i < factor.rows(); ++i)
+      for (Index k = 0; k < factor.cols(); ++k) sums[k] += factor(i, k);
+    for (Index i = 0; i < factor.rows(); ++i)
+      for (Index k = 0; k < factor.cols(); ++k) factor(i, k) += lift / factor.rows() * sums[k];
   }
-  for (const Side side : {rows, columns})
-    self_->update(factors, side, Rule::multiply, 1, false, execution);
+  // No penalty yet: the two factors may share their scale in a way that it would crush.
+  for (const Side side : {rows, columns}) {
+    if (absent(1 - side) || (exact && !absent(side))) continue;
+    problem.pass->run({absent(side) ? Rule::guess : Rule::multiply, side}, factors[side],
+                      factors[1 - side], execution);
+  }
+  if (problem.shrinks()) {
+    std::vector<double> scales = squared_lengths(factors[columns]);
+    const std::vector<double> own = squared_lengths(factors[rows]);
+    for (Index k = 0; k < problem.rank; ++k)
+      scales[k] = std::isnormal(scales[k] / own[k]) ? std::pow(scales[k] / own[k], 0.25) : 1;
+    rescale(scales, factors[rows], factors[columns]);
+  }
   self_->start(std::move(factors), execution);
 }
 

@@ -5,6 +5,10 @@
 
 #include "runtime/simd.hpp"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 namespace pynmf::PYNMF_ISA {
 
 template <class T>
@@ -18,6 +22,39 @@ struct Format {
   static constexpr T ln2 = T(0.693147180559945309417);
 };
 
+// 1 / x for a normal x, to at least `Bits` bits. A division can take as long as ten products.
+template <class T, int Bits = Format<T>::mantissa>
+PYNMF_INLINE Vec<T> reciprocal(Vec<T> x) {
+  Vec<T> guess;
+#if defined(__AVX512F__)
+  constexpr int known = 14;
+  if constexpr (Format<T>::single)
+    guess = _mm512_maskz_rcp14_ps(0xFFFF, x);
+  else
+    guess = _mm512_maskz_rcp14_pd(0xFF, x);
+#elif defined(__AVX2__)
+  constexpr int known = Format<T>::single ? 12 : Bits;
+  if constexpr (Format<T>::single)
+    guess = _mm256_rcp_ps(x);
+  else
+    guess = 1 / x;
+#else
+  constexpr int known = Bits;
+  guess = 1 / x;
+#endif
+  PYNMF_UNROLL for (int bits = known; bits < Bits; bits *= 2) guess += guess * (1 - x * guess);
+  return guess;
+}
+
+// max(x, floor) for a positive floor. Compilers make one instruction of it only for integers.
+template <class T>
+PYNMF_INLINE Vec<T> at_least(Vec<T> x, T floor) {
+  using Signed = Vec<std::make_signed_t<typename Format<T>::Bits>>;
+  if constexpr (vector_bytes == 64 || (vector_bytes == 32 && Format<T>::single))
+    return Vec<T>(max(Signed(x), Signed(splat(floor))));
+  return max(x, splat(floor));
+}
+
 // To a few roundings, also near 1. Zero gives a large, finite, negative number.
 template <class T>
 PYNMF_INLINE Vec<T> logarithm(Vec<T> x) {
@@ -28,7 +65,7 @@ PYNMF_INLINE Vec<T> logarithm(Vec<T> x) {
   const Bits biased = (Bits(x) + (one - lowest)) >> F::mantissa;
   const Vec<T> m = Vec<T>(Bits(x) - (biased << F::mantissa) + one);
   const Vec<T> e = Vec<T>(biased + Bits(splat(F::rounder))) - (F::rounder + F::bias);
-  const Vec<T> s = (m - 1) / (m + 1), square = s * s;
+  const Vec<T> s = (m - 1) * reciprocal<T>(m + 1), square = s * s;
   Vec<T> series = {};
   PYNMF_UNROLL for (int n = F::single ? 9 : 21; n > 0; n -= 2) series =
       series * square + T(2.0 / n);
