@@ -1,6 +1,7 @@
 #include "linalg/dense.hpp"
 #include "nmf/encode.hpp"
 #include "nmf_common.hpp"
+#include "pynmf/neighbors.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -127,6 +128,15 @@ void bind_encoding(py::module_& module) {
     };
     return holds<float>(w) ? norm(view<float>(w, "W"), view<float>(h, "H"))
                            : norm(view<double>(w, "W"), view<double>(h, "H"));
+  });
+  module.def("nearest_rows", [](const py::array& x, double scale, Index count, int threads) {
+    const Data data = dense(x);
+    const NearestRows found =
+        without_gil([&] { return nearest_rows(data, scale, count, interruptible(threads)); });
+    const std::vector<Index> shape{x.shape(0), count};
+    return py::make_tuple(py::array_t<Index>(shape, found.indices.data()),
+                          py::array_t<double>(shape, found.squared_distances.data()),
+                          to_numpy(found.squared_norms));
   });
   module.def("gram_of_rows", [](const py::array& x, int threads) {
     const Data data = dense(x);

@@ -12,8 +12,8 @@ from pynmf.engine import checks
 from pynmf.engine.data import Data
 from pynmf.factorization._input import as_data, as_matrix
 
-# Up to this many rows, all their products are taken at once.
-FEW_ROWS = 2048
+# With no more columns than this, a tree beats comparing all pairs of many rows.
+FEW_COLUMNS = 8
 
 
 def neighbor_graph(
@@ -50,8 +50,11 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
         return sparse.csr_array((rows, rows))
     if not hasattr(data, "array"):
         raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
-    X = data.array if 1e-15 < data.scale < 1e15 else data.array * data.scale
-    nearest, squared, norms = _search(X, count, data.threads)
+    X = data.array
+    if sparse.issparse(X) or (X.shape[1] <= FEW_COLUMNS and rows > 1000):
+        nearest, squared, norms = _search_with_scikit_learn(X * np.float64(data.scale), count)
+    else:
+        nearest, squared, norms = core.nearest_rows(X, data.scale, count, data.threads)
 
     weights = np.ones(nearest.shape)
     if weighting == "heat" and squared.any():
@@ -65,19 +68,19 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
     return graph.maximum(graph.T).tocsr()
 
 
-def _search(X: Any, count: int, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's nearest rows, its squared distances to them, and its squared norm."""
-    if X.shape[0] > FEW_ROWS or sparse.issparse(X):
-        from sklearn.neighbors import NearestNeighbors
-        from sklearn.utils.extmath import row_norms
+def _search_with_scikit_learn(X: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As the core's `nearest_rows`."""
+    from sklearn.neighbors import NearestNeighbors
+    from sklearn.utils.extmath import row_norms
 
-        X = X.astype(np.float32) if X.dtype == np.uint8 else X
-        distances, nearest = NearestNeighbors(n_neighbors=count).fit(X).kneighbors()
-        return nearest, distances**2, row_norms(X, squared=True).astype(np.float64)
-    squared = core.gram_of_rows(X, threads)
-    norms = squared.diagonal().copy()
-    squared *= -2
-    squared += norms
-    np.fill_diagonal(squared, np.inf)
-    nearest = np.argpartition(squared, count - 1, axis=1)[:, :count]
-    return nearest, np.maximum(np.take_along_axis(squared, nearest, 1) + norms[:, None], 0), norms
+    rows, X = X.shape[0], X.tocsr() if sparse.issparse(X) else X
+    index = NearestNeighbors(n_neighbors=count + 1).fit(X)
+    height = (
+        max(16, 2**22 // rows) if sparse.issparse(X) else 4096
+    )  # Between blocks, Ctrl-C is heard.
+    blocks = [index.kneighbors(X[top : top + height]) for top in range(0, rows, height)]
+    distances, nearest = map(np.vstack, zip(*blocks, strict=True))
+    others = nearest != np.arange(rows)[:, None]
+    others[others.all(1), -1] = False  # A row with many duplicates may not have found itself.
+    squared = distances[others].reshape(rows, count) ** 2
+    return nearest[others].reshape(rows, count), squared, row_norms(X, squared=True)

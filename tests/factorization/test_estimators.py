@@ -4,11 +4,12 @@ import factorization_reference as ref
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pynmf import GNMF, NMF, SFNMF
-from pynmf.factorization import neighbor_graph, neighbors
+from pynmf.factorization import neighbor_graph
 
 X = ref.planted(30, 48, 4, 0.1)
 
@@ -100,16 +101,19 @@ def test_partly_fixed_components(Model, solver, shape, init):
     assert model.reconstruction_err_**2 <= model.objective_history_[-1] + 1e-9
 
 
-@pytest.mark.parametrize("few_rows", [0, 100])
-def test_neighbor_graphs(few_rows, monkeypatch):
-    monkeypatch.setattr(neighbors, "FEW_ROWS", few_rows)
+@pytest.mark.parametrize("shape", [(30, 48), (230, 600), (1100, 3)])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csc_array])
+def test_neighbor_graphs(shape, form):
+    X = ref.planted(*shape, 4, 0.1)
     distances = kneighbors_graph(X, 3, mode="distance")
     spread = np.mean(distances.data**2)
     distances = distances.maximum(distances.T).toarray()
     unit = X / np.linalg.norm(X, axis=1, keepdims=True)
     expected = {"binary": 1, "heat": np.exp(-(distances**2) / spread), "dot": unit @ unit.T}
     for weighting, weights in expected.items():
-        assert_allclose(neighbor_graph(X, 3, weighting).toarray(), (distances > 0) * weights)
+        assert_allclose(
+            neighbor_graph(form(X), 3, weighting).toarray(), (distances > 0) * weights, atol=1e-9
+        )
 
 
 def test_a_chain_graph_is_slow_feature_nmf():

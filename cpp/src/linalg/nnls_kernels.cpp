@@ -48,16 +48,28 @@ struct Problems {
     return size;
   }
 
+  // Row i of each lane's cut-down system, and its right-hand side.
+  void gather_row(Index i, V& side) {
+    for (int lane = 0; lane < width; ++lane) {
+      const Index k = order[i][lane];
+      side[lane] = b[max<Index>(k, 0)][lane];
+      for (Index j = 0; j < i; ++j) row[j][lane] = k < 0 ? 0 : gram(k, order[j][lane]);
+    }
+  }
+
   // z = the unconstrained minimiser over the free variables, by G = LDL'. A variable that depends
-  // on earlier ones gets zero.
+  // on earlier ones gets zero. A small system is masked, and a large one cut down to its free part.
   void solve_free() {
-    const Index size = list_free();
-    V* const y = slope;
+    const bool masked = rank <= 24;
+    const Index size = masked ? rank : list_free();
+    V* const y = masked ? z : slope;
     for (Index i = 0; i < size; ++i) {
-      for (int lane = 0; lane < width; ++lane) {
-        const Index k = order[i][lane];
-        y[i][lane] = b[max<Index>(k, 0)][lane];
-        for (Index j = 0; j < i; ++j) row[j][lane] = k < 0 ? 0 : gram(k, order[j][lane]);
+      const Mask used = masked ? free[i] : order[i] >= 0;
+      if (masked) {
+        y[i] = b[i];
+        for (Index j = 0; j < i; ++j) row[j] = used ? splat(gram(i, j)) : V{};
+      } else {
+        gather_row(i, y[i]);
       }
       V* const own = lower + i * (i - 1) / 2;
       for (Index j = 0; j < i; ++j) {
@@ -65,16 +77,17 @@ struct Problems {
         own[j] = row[j] * inverse[j];
       }
       const V pivot = 1 - inner(row, own, i);
-      inverse[i] = ((pivot > 1e-13) & (order[i] >= 0)) ? 1 / max(pivot, splat(1e-13)) : V{};
+      inverse[i] = ((pivot > 1e-13) & used) ? 1 / max(pivot, splat(1e-13)) : V{};
       y[i] -= inner(own, y, i);
     }
     for (Index i = 0; i < size; ++i) y[i] *= inverse[i];
-    for (Index k = 0; k < rank; ++k) z[k] = V{};
-    for (Index i = size; i-- > 0;) {
+    for (Index i = size; i-- > 0;)
       for (Index j = 0; j < i; ++j) y[j] -= lower[i * (i - 1) / 2 + j] * y[i];
+    if (masked) return;
+    for (Index k = 0; k < rank; ++k) z[k] = V{};
+    for (Index i = 0; i < size; ++i)
       for (int lane = 0; lane < width; ++lane)
         if (order[i][lane] >= 0) z[order[i][lane]][lane] = y[i][lane];
-    }
   }
 
   // slope = Gz - b.

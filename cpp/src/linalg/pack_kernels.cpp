@@ -30,7 +30,16 @@ PYNMF_INLINE void transpose_block(const From* from, Index from_stride, Scale sca
 template <class From, class To, class Scale>
 PYNMF_INLINE void copy_row(const From* __restrict from, Scale scale, To* __restrict to,
                            Index size) {
-  for (Index j = 0; j < size; ++j) to[j] = To(scale * Scale(from[j]));
+  Index j = 0;
+  if constexpr (sizeof(From) == 1 && sizeof(To) == 4) {
+    // Bytes widen in one instruction only if each lane is spelled out.
+    for (; j + lanes<To> <= size; j += lanes<To>) {
+      Vec<std::int32_t> wide;
+      PYNMF_UNROLL for (int lane = 0; lane < lanes<To>; ++lane) wide[lane] = from[j + lane];
+      store(to + j, scale * __builtin_convertvector(wide, Vec<To>));
+    }
+  }
+  for (; j < size; ++j) to[j] = To(scale * Scale(from[j]));
 }
 
 // to = scale * from.

@@ -3,18 +3,14 @@
 #include <numeric>
 
 #include "linalg/dense.hpp"
+#include "linalg/sums.hpp"
 #include "nmf/update_rules.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 
 double inner(const double* a, const double* b, Index size) {
-  double sums[8] = {};
-  Index i = 0;
-  for (; i + 8 <= size; i += 8)
-    for (int j = 0; j < 8; ++j) sums[j] += a[i + j] * b[i + j];
-  for (; i < size; ++i) sums[0] += a[i] * b[i];
-  return std::reduce(sums, sums + 8);
+  return sum_of(size, [=](Index i) { return a[i] * b[i]; });
 }
 
 void scale_rows(Matrix& matrix, const std::vector<double>& scales) {

@@ -141,7 +141,7 @@ class DenseSource final : public PanelSource<T> {
     Input* const tiles = keeps_copy_ ? stored(band) : spare;
     if constexpr (widens) {  // The copy stays in bytes.
       if (!in_copy) gather(block, band, tiles);
-      pack({tiles, band.count * band.height, width}, T(layout.scale), room);
+      pack({tiles, 1, size}, T(layout.scale), room);
       return {room, band.height, band.count};
     } else {
       if (!in_copy && block.stride == 1) {

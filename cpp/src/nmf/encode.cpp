@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "linalg/dense.hpp"
+#include "linalg/sums.hpp"
 #include "nmf/coefficient_step.hpp"
 #include "runtime/check.hpp"
 #include "runtime/memory.hpp"
@@ -57,9 +58,10 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
   for (int round = 0, run = 0; round < most_rounds; ++round) {
     step.descend(ahead, cross, gram, 1, execution);
     Matrix next_slope = step.slope(ahead, cross, gram, execution);
-    double gain = 0;  // Exact for a quadratic, and free of the cancellation in J itself.
-    for (Index i = 0; i < w.size(); ++i)
-      gain += (w.data()[i] - ahead.data()[i]) * (slope.data()[i] + next_slope.data()[i]);
+    // Exact for a quadratic, and free of the cancellation in J itself.
+    const double gain = sum_of(w.size(), [&](Index i) {
+      return (w.data()[i] - ahead.data()[i]) * (slope.data()[i] + next_slope.data()[i]);
+    });
     if (!(gain > 0)) {
       if (run <= 1) return;
       run = 0;

@@ -4,12 +4,13 @@ core_sources += files(
   'dense_source.cpp',
   'descent.cpp',
   'encode.cpp',
+  'neighbors.cpp',
   'panel_source.cpp',
   'precision.cpp',
   'solver.cpp',
   'sparse_source.cpp',
   'start.cpp',
 )
-kernel_sources += files('basis_kernels.cpp', 'sparse_kernels.cpp')
+kernel_sources += files('basis_kernels.cpp', 'chain_kernels.cpp', 'sparse_kernels.cpp')
 binding_sources += files('../../bindings/nmf.cpp', '../../bindings/source.cpp')
 subdir('weighted')

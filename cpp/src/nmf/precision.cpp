@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "linalg/sums.hpp"
+#include "nmf/chain_kernels.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -149,22 +151,26 @@ void Precision::multiply(const double* w, double* positive, double* negative) co
 
 double Precision::energy(const double* w) const {
   const auto square = [](double x) { return x * x; };
-  double sum = 0;
-  for (Index t = 0; t < size(); ++t) {
-    double term = row_sums_[t] * square(w[t]);
-    for (Index b = 0; b < std::min(bands_.rows(), size() - t - 1); ++b)
-      term -= bands_(b, t) * square(w[t] - w[t + b + 1]);
-    if (!starts_.empty())
-      for (Index at = starts_[t]; at < starts_[t + 1]; ++at)
-        term += 0.5 * weights_[at] * square(w[t] - w[neighbors_[at]]);
-    sum += term;
+  double sum = sum_of(size(), [&](Index t) { return row_sums_[t] * square(w[t]); });
+  for (Index b = 1; b <= bands_.rows(); ++b)
+    sum -= sum_of(size() - b, [&](Index t) { return bands_(b - 1, t) * square(w[t] - w[t + b]); });
+  for (Index t = 0; t + 1 < Index(starts_.size()); ++t) {
+    double term = 0;
+    for (Index at = starts_[t]; at < starts_[t + 1]; ++at)
+      term += weights_[at] * square(w[t] - w[neighbors_[at]]);
+    sum += 0.5 * term;
   }
   return std::max(sum, 0.0);
 }
 
 void Precision::descend(const double* curvature, double weight, const double* target, double* w,
                         double* work) const {
-  if (chain_) return solve_chain(curvature, weight, target, w, work);
+  if (chain_) {
+    const Chain chain{size(), curvature, diagonal_.data(), bands_.row(0), weight};
+    if (!kernels<ChainKernels>().relax(chain, target, w, work))
+      solve_chain(curvature, weight, target, w, work);
+    return;
+  }
   for (Index step = 0; step < 2 * size() - 1; ++step) {
     const Index t = std::min(step, 2 * size() - 2 - step);  // Forwards, then back.
     const double pivot = curvature[t] + weight * diagonal_[t];

@@ -1,0 +1,115 @@
+"""Any input gives a right answer or a clear error: never a crash or a NaN."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from scipy import sparse
+
+from pynmf import GNMF, NMF, SFNMF
+from pynmf._core import nmf as core
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+WEIGHTS = st.sampled_from([0, 1e-300, 0.1, 1e4, 1e300])
+SHAPES = arrays.array_shapes(min_dims=2, max_dims=2, max_side=12)
+MODELS = st.one_of(
+    st.builds(NMF, alpha_W=WEIGHTS, alpha_H=WEIGHTS, l1_ratio=st.sampled_from([0, 0.5, 1])),
+    st.builds(NMF),
+    st.builds(SFNMF, smoothness=WEIGHTS, phi=st.sampled_from([1, 0, -1, 0.5, (2, -1), (1, 1, -3)])),
+    st.builds(SFNMF, smoothness=WEIGHTS, formulation=st.just("published")),
+    st.builds(GNMF, smoothness=WEIGHTS, weighting=st.sampled_from(["binary", "heat", "dot"])),
+)
+
+
+@st.composite
+def matrices(draw):
+    dtype = np.dtype(draw(st.sampled_from(["f4", "f8", "u1", "u2", "i8", "f2", "?", ">f8"])))
+    limits = {} if dtype.kind == "b" else {"min_value": 0}
+    if dtype.kind == "f":
+        limits["max_value"] = 2.0 ** (np.finfo(dtype).maxexp - 8)
+    X = draw(arrays.arrays(dtype, SHAPES, elements=limits))
+    return draw(st.sampled_from([X, X.T, X[::-1, ::2]]))
+
+
+@settings(max_examples=400)
+@given(
+    MODELS,
+    matrices(),
+    st.integers(1, 6),
+    st.sampled_from(["cd", "mu"]),
+    st.sampled_from([None, "random", "nndsvd", "nndsvdar"]),
+    st.booleans(),
+)
+def test_valid_input_gives_finite_factors(model, X, rank, solver, init, thin):
+    rank = min(rank, *X.shape) if init else rank
+    model.set_params(n_components=rank, solver=solver, init=init, max_iter=20, random_state=0)
+    values = X.astype(float)
+    W = model.fit_transform(sparse.csr_array(X) if thin and X.dtype in ("f4", "f8") else X)
+    for factor in (W, model.components_):
+        assert (np.isfinite(factor) & (factor >= 0)).all()
+    assert not np.isnan(model.objective_history_).any()
+    if getattr(model, "formulation", "") != "published":
+        size = max(values.max(), 1e-30 if W.dtype == np.float32 else 1e-300)
+        residual = np.linalg.norm(values / size - W.astype(float) / size @ model.components_)
+        assert residual <= np.linalg.norm(values / size) * 1.001 + 1e-6
+        assert model.reconstruction_err_ / size == pytest.approx(residual, abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.ones(5), "2D array"),
+        (np.ones((2, 2, 2, 2)), "dim 4"),
+        (np.ones((0, 4)), "0 sample"),
+        (np.ones((3, 0, 2)), "0 feature"),
+        (np.ones((2, 2), complex), "Complex"),
+        ([["a", "b"]], "strings"),
+        (np.full((2, 400), 3e38, np.float32), "overflow float32"),
+    ],
+)
+def test_unusable_data(X, message):
+    with pytest.raises(ValueError, match=message):
+        NMF(1).fit(X)
+
+
+ANY = arrays.arrays(
+    st.sampled_from(["f4", "f8", "u1", "i4", "i8"]),
+    arrays.array_shapes(min_dims=1, max_dims=2, min_side=0, max_side=3),
+)
+SMALL = st.integers(-1, 4)
+
+
+@settings(max_examples=300)
+@given(ANY, ANY, ANY, SMALL, SMALL, st.booleans())
+def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
+    def solve():
+        solver = core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m, fixed=n))
+        solver.start_from(b, c, 1) if flag else solver.start(n, 1)
+        solver.advance(2, 1)
+        return solver.basis()
+
+    calls = [
+        solve,
+        lambda: core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m)).basis(),
+        lambda: core.dense_source(a, 1.0, flag, m).sample(n).assign(b, 1)["cross"],
+        lambda: core.project(a, 1.0, b, 1),
+        lambda: core.residual_norm(a, 1.0, b, c, 1),
+        lambda: core.gram_of_rows(a, 1),
+        lambda: core.nearest_rows(a, 1.0, m, 1)[0],
+        lambda: core.Directions(a, 1).solve(b, 1.0, core.Penalty(), flag, c, 1) or c,
+        lambda: (
+            core.SparseData((m, n), flag, a, b, c)
+            .source(1.0, m > 1)
+            .assign(np.ones((1, n)), 1)["gram"]
+        ),
+        lambda: core.Precision.banded(a).multiply(b),
+        lambda: core.Precision.laplacian(a, b, c).multiply(np.ones(3)),
+        lambda: core.Precision.autoregressive(m, a.ravel().tolist(), [n] * flag, b).multiply(c),
+    ]
+    for call in calls:
+        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
+            assert isinstance(call(), np.ndarray | float)
