@@ -13,6 +13,7 @@ from typing import Any
 from pynmf import _core
 from pynmf.cli._messages import Note, describe, printable, say, shows_progress
 from pynmf.cli._output import output_folder, write_csv
+from pynmf.engine.pool import spread
 
 Row = dict[str, Any]
 # Writes one clip's files into a folder, may leave notes, and returns its row of the summary.
@@ -49,7 +50,6 @@ def run_many(
     from tqdm import tqdm
 
     settings = {key: value for key, value in vars(arguments).items() if key not in _NOT_SETTINGS}
-    each = Namespace(**vars(arguments) | {"quiet": True})
 
     header = ["video", "status", *columns, "folder", "note"]
     jobs = list(zip(clips, _folder_names(clips), strict=True))
@@ -57,8 +57,9 @@ def run_many(
         total=len(jobs), unit="video", leave=False, disable=not shows_progress(arguments.quiet)
     )
 
-    def process(job: tuple[Path, str]) -> Row:
+    def process(job: tuple[Path, str], threads: int) -> Row:
         clip, name = job
+        each = Namespace(**vars(arguments) | {"quiet": True, "threads": threads})
         try:
             row = _process(clip, arguments.out / name, each, analyse, settings)
             row |= {"status": "ok", "folder": name}
@@ -71,7 +72,11 @@ def run_many(
         return row | {"video": str(clip)}
 
     with bar, output_folder(arguments.out) as scratch:
-        rows = [process(job) for job in jobs]
+        rows: list[Row] = []
+        for result in spread(process, jobs, arguments.threads):
+            if isinstance(result, Exception):
+                raise result
+            rows.append(result)
         write_csv(scratch / _SUMMARY, header, ([row.get(key) for key in header] for row in rows))
     failed = sum(row["status"] == "failed" for row in rows)
     reused = sum("reused" in row for row in rows)

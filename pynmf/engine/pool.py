@@ -47,11 +47,11 @@ def spread(
 
     with ThreadPoolExecutor(workers, initializer=stop.bind_thread) as pool:
         try:
-            futures = [pool.submit(work) for _ in range(workers)]
-            while wait(futures, timeout=0.1).not_done:  # Signals are handled between waits.
-                pass
-            for future in futures:
-                future.result()
+            futures = {pool.submit(work) for _ in range(workers)}
+            while futures:  # Signals are handled between waits.
+                done, futures = wait(futures, timeout=0.1)
+                for future in done:
+                    future.result()
         finally:
             stopping = True
             stop.set()

@@ -122,9 +122,9 @@ class Shard:
     def residual_norms(
         self, scale: float, factors: dict[int, tuple[np.ndarray, np.ndarray]]
     ) -> list[float]:
+        triples = ((block, *factors[first]) for first, block in self._each())
         return [
-            core.residual_norm(block, scale, *map(native, factors[first]), _threads())
-            for first, block in self._each()
+            core.residual_norm(x, scale, native(w), native(h), _threads()) for x, w, h in triples
         ]
 
 

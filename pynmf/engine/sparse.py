@@ -25,7 +25,7 @@ class Sparse(Data):
 
     def _check(self, by_rows: bool) -> core.SparseData:
         parts = (
-            np.require(part, None, "CA")
+            np.require(part, None, ["C", "A"])
             for part in (self.array.indptr, self.array.indices, self.array.data)
         )
         return core.SparseData(self.array.shape, by_rows, *parts)

@@ -50,10 +50,10 @@ def svd_start(data: Data, rank: int, variant: str, rng: np.random.RandomState) -
     for u, v in zip(left, right, strict=True):
         parts = [(np.maximum(sign * u, 0), np.maximum(sign * v, 0)) for sign in (1, -1)]
         u[:], v[:] = max(parts, key=lambda part: np.linalg.norm(part[0]) * np.linalg.norm(part[1]))
-        if u.any() and v.any():  # Share the length equally.
-            balance = np.sqrt(np.linalg.norm(v) / np.linalg.norm(u))
-            u *= balance
-            v /= balance
+        sizes = np.linalg.norm(u), np.linalg.norm(v)
+        shared = np.sqrt(sizes[0] * sizes[1])
+        for vector, size in zip((u, v), sizes, strict=True):
+            vector *= shared / size if shared > 1e-100 else 0
     for factor in (left, right):
         factor /= np.sqrt(data.scale)
     if variant != "nndsvd":

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -85,6 +86,7 @@ def dtw_matrix(
     open_begin: bool = False,
     open_end: bool = False,
     n_threads: int | None = None,
+    client: Any = None,
 ) -> NDArray[np.float64]:
     """Compute the distance from every series of `A` to every series of `B`.
 
@@ -95,6 +97,8 @@ def dtw_matrix(
         every series is float32, and otherwise in float64.
     radius, max_slope, metric, steps, penalty, open_begin, open_end, n_threads
         As for `dtw`.
+    client : dask.distributed.Client, optional
+        Compute the matrix in blocks on a cluster, with the same result.
 
     Returns
     -------
@@ -112,8 +116,51 @@ def dtw_matrix(
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
     a = _as_collection(A, "A")
     b = a if B is None or B is A else _as_collection(B, "B")
+    if client is None or not (len(a) and len(b)):
+        return _block(options, (a, b), threads(n_threads), checked=True)
+    a, b, _ = _in_one_precision(a, b)
+    symmetric = a is b and steps != "asymmetric" and not (open_begin or open_end)
+    return _on_cluster(partial(_block, options), a, b, symmetric, client)
+
+
+def _block(
+    options: Any, pair: tuple[Checked, Checked], threads: int, checked: bool = False
+) -> NDArray[np.float64]:
+    a, b = pair
+    if not checked:  # Arrays may arrive from the network unaligned.
+        a = _as_collection(a, "A")
+        b = a if pair[0] is pair[1] else _as_collection(b, "B")
     distances = np.empty((len(a), len(b)))
-    core.matrix(*_in_one_precision(a, b), distances, options, threads(n_threads))
+    core.matrix(*_in_one_precision(a, b), distances, options, threads)
+    return distances
+
+
+def _on_cluster(
+    call: Any, a: Checked, b: Checked, symmetric: bool, client: Any
+) -> NDArray[np.float64]:
+    from pynmf.engine.pool import spread
+
+    # About four blocks for each thread of the cluster.
+    count = math.isqrt((8 if symmetric else 4) * max(1, sum(client.nthreads().values())))
+    rows, columns = (
+        [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+        for n in (len(a), len(b))
+    )
+    places = [
+        (r, c)
+        for r in rows
+        for c in columns
+        if r.stop > r.start and c.stop > c.start and not (symmetric and c.start < r.start)
+    ]
+    pairs = [(part := a[r], part) if a is b and r == c else (a[r], b[c]) for r, c in places]
+    distances = np.empty((len(a), len(b)))
+    for (r, c), block in zip(places, spread(call, pairs, None, client), strict=True):
+        if isinstance(block, Exception):
+            block.add_note(f"Series are counted from A[{r.start}] and B[{c.start}].")
+            raise block
+        distances[r, c] = block
+        if symmetric:
+            distances[c, r] = block.T
     return distances
 
 

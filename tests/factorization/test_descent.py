@@ -76,12 +76,15 @@ def test_transform_is_exact(isa, rank, columns, floor):
     assert_allclose(np.linalg.norm(X - W @ H, axis=1), [nnls(H.T, x)[1] for x in X], atol=1e-7)
 
 
-@pytest.mark.parametrize("phi", [1, -0.5])
-def test_smoothed_transform_reaches_the_joint_minimum(phi):
+@pytest.mark.parametrize("phi", [1, -0.5, (2, -1)])
+@pytest.mark.parametrize("weight", [0.1, 2, 1e4])
+def test_smoothed_transform_reaches_the_joint_minimum(phi, weight):
     X = ref.planted(30, 50, 4, 0.1)
-    model = SFNMF(4, smoothness=2, phi=phi).fit(X)
+    model = SFNMF(4).fit(X).set_params(smoothness=weight, phi=phi)
+    curvature = np.diff(np.eye(15), 2, axis=0)
+    L = curvature.T @ curvature if phi == (2, -1) else ref.precision(15, phi)
     H, new = model.components_, ref.planted(15, 50, 4, 0.1, seed=1)
-    system = np.kron(np.eye(15), H @ H.T) + np.kron(2 * ref.precision(15, phi), np.eye(4))
+    system = np.kron(np.eye(15), H @ H.T) + np.kron(weight * L, np.eye(4))
     best = ref.quadratic_minimum(system, (new @ H.T).ravel()).reshape(15, 4)
     assert_allclose(model.transform(new), best, atol=2e-3 * best.max())
 

@@ -100,6 +100,19 @@ def test_batches_on_the_cluster(client):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"radius": 2}, {"open_end": True}])
+def test_dtw_matrix_on_the_cluster(client, options):
+    rng = np.random.default_rng(0)
+    ragged = [rng.random(length) for length in rng.integers(10, 20, 11)]
+    for arguments in [(ragged,), (rng.random((3, 15), np.float32), ragged)]:
+        assert_array_equal(
+            pynmf.dtw_matrix(*arguments, client=client, **options),
+            pynmf.dtw_matrix(*arguments, **options),
+        )
+    with pytest.raises(ValueError, match="NaN"):
+        pynmf.dtw_matrix([*ragged, [np.nan]], client=client)
+
+
 def test_a_fit_survives_a_killed_worker(client):
     killed = []
 

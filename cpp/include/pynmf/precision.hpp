@@ -41,7 +41,7 @@ class Precision {
   double energy(const double* w) const;
 
   /// Lowers w'(diag(curvature) + weight L)w - 2 target'w over w >= 0, from the given w. This is
-  /// exact if L is tridiagonal with no positive link, and two Gauss-Seidel sweeps otherwise.
+  /// exact if L is tridiagonal with no positive link, and otherwise a few iterative steps.
   /// `work` holds 3 size() doubles.
   void descend(const double* curvature, double weight, const double* target, double* w,
                double* work) const;
@@ -49,6 +49,7 @@ class Precision {
  private:
   void finish();
   double neighbor_sum(Index t, const double* w) const;
+  void refine(const double* curvature, double weight, const double* target, double* w) const;
   void solve_chain(const double* curvature, double weight, const double* target, double* w,
                    double* work) const;
 

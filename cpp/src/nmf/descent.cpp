@@ -129,7 +129,8 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
   if (model.shrinks() || (published && is_start)) return sizes;
   for (Index k = 0; k < rank; ++k) {
     const double size = published ? sums.totals[k] : std::sqrt(sums.gram(k, k));
-    if (size > 0) iterate.rescale[k] = 1 / size;
+    // A row too small to measure is dead, and is made exactly zero.
+    iterate.rescale[k] = size > 0 ? 1 / size : 0;
     if (size > 0 || (!published && k >= model.coefficients.frozen)) sizes[k] = size;
   }
   scale_rows(iterate.w, sizes);

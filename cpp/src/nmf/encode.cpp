@@ -49,11 +49,12 @@ void for_each_block(View<const Input> x, double scale, View<const Factor> basis,
 }
 
 // Coordinate descent over the components, with momentum that restarts whenever J rises. It stops
-// when a sweep gains less than `tolerance` of what all have gained.
+// when a sweep gains less than `tolerance` of what all have gained, or of a hundredth of |WH|^2.
 void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const CoefficientStep& step,
             double tolerance, const Execution& execution) {
   constexpr int most_rounds = 400;
   Matrix ahead = w, slope = step.slope(w, cross, gram, execution);
+  const double ceiling = 1e-2 * inner(w.data(), cross.data(), w.size());
   double gained = 0;
   for (int round = 0, run = 0; round < most_rounds; ++round) {
     step.descend(ahead, cross, gram, 1, execution);
@@ -71,7 +72,7 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
     std::swap(w, ahead);
     slope = std::move(next_slope);
     gained += gain;
-    if (gain < tolerance * gained) return;
+    if (gain < tolerance * std::min(gained, ceiling)) return;
     extrapolate(w, ahead, run / (run + 3.0));
     ++run;
   }

@@ -176,6 +176,66 @@ void Precision::descend(const double* curvature, double weight, const double* ta
     const double pivot = curvature[t] + weight * diagonal_[t];
     if (pivot > 0) w[t] = std::max(0.0, (target[t] - weight * neighbor_sum(t, w)) * (1 / pivot));
   }
+  refine(curvature, weight, target, w);
+}
+
+// Under a heavy weight, sweeps hardly move the smooth part of w. Conjugate gradients on the
+// positive entries do, in about the root of the condition number of steps.
+void Precision::refine(const double* curvature, double weight, const double* target,
+                       double* w) const {
+  const Index n = size();
+  const double stiffness = weight * std::reduce(diagonal_.begin(), diagonal_.end()) /
+                           std::reduce(curvature, curvature + n);
+  if (!(stiffness > 4)) return;
+
+  Matrix vectors(6, n);
+  double *const residual = vectors.row(0), *const direction = vectors.row(1),
+                *const product = vectors.row(2);
+  double *const change = vectors.row(3), *const scale = vectors.row(4),
+                *const downhill = vectors.row(5);
+  const auto dot = [n](const double* a, const double* b) {
+    return sum_of(n, [=](Index t) { return a[t] * b[t]; });
+  };
+  // Sets `product` to Mx, and returns x'Mx.
+  const auto apply = [&](const double* x) {
+    for (Index t = 0; t < n; ++t)
+      product[t] = curvature[t] * x[t] + weight * (diagonal_[t] * x[t] + neighbor_sum(t, x));
+    return dot(x, product);
+  };
+
+  apply(w);
+  for (Index t = 0; t < n; ++t) {
+    const double pivot = curvature[t] + weight * diagonal_[t];
+    scale[t] = w[t] > 0 && pivot > 0 ? 1 / pivot : 0;
+    downhill[t] = residual[t] = target[t] - product[t];
+  }
+  double first = 0, last = 0;
+  for (int step = 0; step < std::min(2 * std::sqrt(stiffness), 60.0); ++step) {
+    const double size = sum_of(n, [=](Index t) { return scale[t] * residual[t] * residual[t]; });
+    if (step == 0) first = last = size;
+    if (!(size > 1e-20 * first)) break;
+    for (Index t = 0; t < n; ++t)
+      direction[t] = scale[t] * residual[t] + size / last * direction[t];
+    const double bend = apply(direction);
+    if (!(bend > 0)) break;
+    for (Index t = 0; t < n; ++t)
+      change[t] += size / bend * direction[t], residual[t] -= size / bend * product[t];
+    last = size;
+  }
+
+  // The best point on the way to the clipped answer, and then the best multiple of that point.
+  for (Index t = 0; t < n; ++t) change[t] = std::max(change[t], -w[t]);
+  const auto bend_of = [&](const double* x) {
+    return weight * energy(x) + sum_of(n, [=](Index t) { return curvature[t] * x[t] * x[t]; });
+  };
+  if (const double bend = bend_of(change); bend > 0) {
+    const double length = std::clamp(dot(downhill, change) / bend, 0.0, 1.0);
+    for (Index t = 0; t < n; ++t) w[t] += length * change[t];
+  }
+  if (const double bend = bend_of(w); bend > 0) {
+    const double multiple = std::max(dot(target, w) / bend, 0.0);
+    for (Index t = 0; t < n; ++t) w[t] *= multiple;
+  }
 }
 
 // The matrix has no positive entry off its diagonal. So once the negative entries of a first guess
