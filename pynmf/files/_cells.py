@@ -26,6 +26,7 @@ def number(cell: str, decimal: str) -> float | None:
     cell = cell.strip().translate(_PLAIN)
     if _MISSING.fullmatch(cell):
         return math.nan
+    cell = cell.strip("$€£¥₹ ")
     if not (match := _NUMBER[decimal].fullmatch(cell)):
         return None
     value = float(cell.rstrip(" %").replace(match["group"] or " ", "").replace(decimal, "."))

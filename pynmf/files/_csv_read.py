@@ -166,18 +166,19 @@ class _Body:
                 )
         values = [number(cells[j], decimal) for j in layout.numeric]
         for j, value in zip(layout.numeric, values, strict=True):
-            if (value is None or not 0 <= value < np.inf) and (fault := self._fault(row, value)):
+            if (value is None or not 0 <= value < np.inf) and (fault := self._fault(row, j, value)):
                 found = f"holds {cells[j][:40]!r}" if cells[j].strip() else "is empty"
                 raise ValueError(f"{self._place(row, j)} {found}{fault}")
         self.values.append(np.array([values]))
         for j, labels in zip(layout.textual, self.labels, strict=True):
             labels.append(cells[j].strip())
 
-    def _fault(self, row: Row, value: float | None) -> str:
+    def _fault(self, row: Row, j: int, value: float | None) -> str:
         if value is None:
             fault = ", which is not a number" + " with a decimal comma" * (self.decimal == ",")
-            headless = row.line == self.layout.start and not self.layout.names
-            return fault + "; if that line names the columns, pass --header" * headless
+            if row.line == self.layout.start and not self.layout.names:
+                return fault + "; if that line names the columns, pass --header"
+            return fault + "; if that column labels the rows, pass --label-columns 1" * (j == 0)
         if value == value:
             return ", but NMF needs finite numbers that are not negative"
         return "" if self.allow_missing else ": fill it in, or pass --missing to leave it out"

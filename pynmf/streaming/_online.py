@@ -17,7 +17,7 @@ from pynmf.engine.problem import Problem
 from pynmf.engine.sparse import Sparse
 from pynmf.engine.weighted import WeightedProblem
 
-SWEEPS, CODING_ITERATIONS = 2, 3
+SWEEPS, CODING_ITERATIONS = 2, 4
 # The old basis weighs as much as this many rows. Without it, a component that a small batch
 # barely uses would leap to explain all that is left of that batch.
 ANCHOR = 0.3
@@ -77,13 +77,14 @@ def squared_step(
     if sums is None:
         sums = {"gram": np.zeros((rank, rank)), "cross": np.zeros(basis.shape), "rows": 0.0}
         sums |= {"lengths": np.ones(rank), "scale": data.scale}
+    basis = basis.astype(np.float64, copy=False)
     coefficients = problem.encode(basis)
     scale = min(sums["scale"], data.scale)  # That of the brightest batch.
     kept = keep * (scale / sums["scale"]) ** 2
     rows = keep * sums["rows"] + data.shape[0]
 
     left = np.multiply(coefficients.T, scale, dtype=np.float64)
-    own, old = core.gram_of_rows(left, threads), core.gram_of_rows(basis, threads)
+    own = core.gram_of_rows(left, threads)
     gram = kept * sums["gram"] + own
     cross = _left_product(left if scale == data.scale else left * (scale / data.scale), data)
     updated, (squares, overlaps, fits) = streaming.absorb(
@@ -103,13 +104,13 @@ def squared_step(
         lengths = np.sqrt(squares)
         inverse = 1 / np.where(squares > 0, lengths, 1)
         updated *= inverse[:, None]
-    size = squares @ inverse**2
-    change = np.sqrt(max(size - 2 * overlaps @ inverse + old.trace(), 0) / (size or 1))
+    size, old_size = squares @ inverse**2, np.einsum("kj,kj", basis, basis)
+    change = np.sqrt(max(size - 2 * overlaps @ inverse + old_size, 0) / (size or 1))
 
     cost = np.nan
     if cost_scale is not None:
-        explained = (2 * fits.sum() - (own * old).sum()) * (cost_scale / scale) ** 2
-        cost = max(0, _energy(data, cost_scale) - explained)
+        explained = 2 * fits.sum() - (own * core.gram_of_rows(basis, threads)).sum()
+        cost = max(0, _energy(data, cost_scale) - explained * (cost_scale / scale) ** 2)
         cost += shrinkage.cost(coefficients, basis) * cost_scale * cost_scale
     sums = {"gram": gram * np.outer(lengths, lengths), "cross": cross, "rows": rows}
     return Update(updated, sums | {"lengths": lengths, "scale": scale}, change, cost)
@@ -166,11 +167,14 @@ def beta_step(
 
 
 def _rough_code(problem: WeightedProblem, basis: np.ndarray, shrinkage: Shrinkage) -> np.ndarray:
-    """A few iterations from the coefficients under the squared loss, at a third of the cost."""
+    """A few iterations from the coefficients under the squared loss, at about half the cost."""
     rank, threads = len(basis), problem.data.threads
     options = core.Options(rank, problem.options.penalty, tol=0, fixed=rank)
     solver = weighted.Solver(problem.observations, options, threads)
-    solver.start_near(Problem(problem.data, core.Options(rank)).encode(basis), basis, threads)
+    guess = Problem(problem.data, core.Options(rank)).encode(basis)
+    # A little of every component keeps WH away from zero, where the loss is infinite.
+    lift = 0.01 * guess.mean(0, dtype=float) + 1e-9 * guess.max()
+    solver.start_from(guess + lift, basis, threads)
     solver.advance(CODING_ITERATIONS, threads)
     if any(shrinkage):
         return solver.coefficients()

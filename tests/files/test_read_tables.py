@@ -48,6 +48,7 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "margin": "".join("," + line for line in CLEAN.splitlines(True)),
     "exponent and percent": CLEAN.replace("1200", "1.2E+03").replace("0.25", "25%"),
+    "currency": CLEAN.replace("5.5", "$5.50").replace("0.25", "$0.25").replace("7", "7 €"),
     "total row": CLEAN + "Total,12.75,1233,5.5\n",
     "total column": "city,rain,sun,wind,Sum\nOslo,5.5,1200,0,1205.5\nRome,0.25,31,4,35.25\n"
     "Lima,7,2,1.5,10.5\n",

@@ -86,7 +86,8 @@ def test_format_1_keeps_its_output(name):
         assert len(expected) > 0
         for key, value in expected.items():
             if value.dtype.kind == "f":
-                np.testing.assert_allclose(results[key], value, atol=1e-4 * abs(value).max())
+                share = 0.02 if key == "next" else 1e-4  # Later releases may take better steps.
+                np.testing.assert_allclose(results[key], value, atol=share * abs(value).max())
             else:
                 np.testing.assert_array_equal(results[key], value)
 
@@ -124,7 +125,7 @@ PLAIN = (
     | st.text()
     | st.binary()
     | st.dates()
-    | st.datetimes()
+    | st.datetimes().map(lambda time: time.replace(fold=0))
     | st.just(Decimal("1.50"))
     | arrays.arrays(arrays.scalar_dtypes(), arrays.array_shapes(min_dims=0, min_side=0))
     | st.sampled_from([np.float32(0.1), np.int64(3), np.str_("a"), np.True_])

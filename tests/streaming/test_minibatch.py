@@ -245,3 +245,13 @@ def test_any_input_gives_finite_factors(shape, rank, dtype, form, density, optio
         assert np.isfinite(factor).all()
         assert (factor >= 0).all()
     assert not np.isnan(model.objective_history_).any()
+
+
+@pytest.mark.parametrize("beta", [1, 0, 3])
+def test_rough_coefficients_lead_where_exact_ones_do(beta):
+    X, options = planted(), {"beta_loss": beta, "init": "custom", "batch_size": 200, "max_iter": 3}
+    start = NMF(4, beta_loss=beta).fit(X).components_
+    rough, exact = (MiniBatchNMF(4, fresh_restarts=full, **options) for full in (False, True))
+    rough.fit(X, H=start)
+    exact.fit(X, H=start)
+    assert rough.reconstruction_err_ == pytest.approx(exact.reconstruction_err_, rel=0.01)
