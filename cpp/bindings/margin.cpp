@@ -97,12 +97,12 @@ void bind(py::module_& module) {
   module.attr("APPEARANCE_RANK") = AppearanceModel::max_rank;
   module.def(
       "repair_occlusions",
-      [](const py::array& images, const py::array& basis, std::vector<double> precisions,
-         std::vector<double> noise, Index image_width, Index radius, double least_doubt,
+      [](const py::array& images, const py::array& basis, const Contiguous<double>& precisions,
+         const Contiguous<double>& noise, Index image_width, Index radius, double least_doubt,
          int threads) {
         const AppearanceModel model{view<double>(basis, "basis"),
-                                    std::move(precisions),
-                                    std::move(noise),
+                                    span(precisions),
+                                    span(noise),
                                     image_width,
                                     radius,
                                     least_doubt};

@@ -187,7 +187,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         self, features: np.ndarray, labels: np.ndarray, ridge: float, threads: int
     ) -> None:
         weights, _, converged = core.fit_margin(
-            features, labels, ridge, tolerance=1e-5, threads=threads
+            features, labels, ridge, tolerance=1e-4, threads=threads
         )
         if not converged:
             message = f"the classifier had not converged; raise classifier_ridge from {ridge:g}"

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.extmath import randomized_svd
+from scipy import linalg
 
 from pynmf._core import margin
 
@@ -37,9 +37,11 @@ def fit_appearance(images: Floats, shape: tuple[int, int], threads: int) -> Appe
     rank = min(margin.APPEARANCE_RANK - 1, n // 3, pixels // 4)
     basis, variances = mean, np.array([np.inf])  # Brightness is free.
     if rank:
-        scores, lengths, directions = randomized_svd(residuals, rank, n_iter=2, random_state=0)
+        directions = _principal_directions(residuals, rank)
+        scores = residuals @ directions.T
+        residuals -= scores @ directions
+        lengths = np.linalg.norm(scores, axis=0)
         real = lengths > 1e-6 * np.sqrt(n)
-        residuals -= (scores * lengths) @ directions
         basis, variances = np.r_[basis, directions[real]], np.r_[variances, lengths[real] ** 2 / n]
     # A new image fits worse than those that made the model.
     errors = np.einsum("ij,ij->j", residuals, residuals) / n * (n / (n - rank)) ** 2
@@ -56,6 +58,18 @@ def fit_appearance(images: Floats, shape: tuple[int, int], threads: int) -> Appe
     _, doubts = margin.repair_occlusions(images[:: -(-n // _TRIALS)], **model, threads=threads)
     model["least_doubt"] = max(0.01, 1.25 * float(np.quantile(doubts, 0.95)))
     return model
+
+
+def _principal_directions(rows: Floats, count: int) -> Floats:
+    """Nearly the leading right singular vectors: two rounds of subspace iteration suffice here."""
+    single = rows.astype(np.float32)
+    span = np.random.default_rng(0).standard_normal((count + 9, len(rows)), np.float32)
+    for _ in range(2):
+        span = linalg.qr(single @ (span @ single).T, mode="economic", check_finite=False)[0].T
+    span = (span @ single).astype(np.float64)
+    values, turn = linalg.eigh(span @ span.T, check_finite=False)
+    kept = np.flatnonzero(values > 1e-10 * values[-1])[::-1][:count]
+    return (turn[:, kept] / np.sqrt(values[kept])).T @ span
 
 
 def unit_rows(rows: NDArray[Any]) -> Floats:

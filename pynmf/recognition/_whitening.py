@@ -84,12 +84,16 @@ class Whitening:
         spectra = fft.dctn(
             rows.reshape(-1, *self._shape), axes=(1, 2), norm="ortho", overwrite_x=True
         )
-        return spectra.reshape(rows.shape)[:, _even_first(self._shape)] * self._gains
+        rows = spectra.reshape(rows.shape).take(_even_first(self._shape), axis=1)
+        rows *= self._gains
+        return rows
 
     def _backward(self, rows: Floats) -> Floats:
         if self._shape is not None:
             rows *= self._gains
-            spectra = rows[:, np.argsort(_even_first(self._shape))].reshape(-1, *self._shape)
+            spectra = rows.take(np.argsort(_even_first(self._shape)), axis=1).reshape(
+                -1, *self._shape
+            )
             rows = fft.idctn(spectra, axes=(1, 2), norm="ortho", overwrite_x=True).reshape(
                 rows.shape
             )

@@ -1,6 +1,7 @@
 // Finds the occluded pixels of an image, and fills them from a model of the others.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "pynmf/source.hpp"
@@ -11,9 +12,9 @@ namespace pynmf {
 struct AppearanceModel {
   static constexpr Index max_rank = 32;
 
-  View<const double> basis;        ///< B: orthonormal rows, at most max_rank of them.
-  std::vector<double> precisions;  ///< The weight of v_j^2 in the fit.
-  std::vector<double> noise;       ///< The squared error above which each pixel is doubted.
+  View<const double> basis;            ///< B: orthonormal rows, at most max_rank of them.
+  std::span<const double> precisions;  ///< The weight of v_j^2 in the fit.
+  std::span<const double> noise;       ///< The squared error above which each pixel is doubted.
   Index image_width = 0;
   Index radius = 1;           ///< Errors are pooled over a square of side 2 radius + 1.
   double least_doubt = 0.01;  ///< An image with less doubt than this is taken to be clean.

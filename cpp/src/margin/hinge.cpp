@@ -64,8 +64,8 @@ double Hinge::value(const Matrix& margins) const {
 
 Matrix Hinge::score_gradient(const Matrix& margins) const {
   Matrix gradient(classes_, margins.cols());
-  kernels<MarginKernels>().add_and_clip(gradient.data(), margins.data(), 0, gradient.size());
-  scale(gradient, 2.0 / margins.cols());
+  kernels<MarginKernels>().positive_part(2.0 / margins.cols(), margins.data(), gradient.data(),
+                                         gradient.size());
   const std::vector<double> minus_ones(classes_, -1);
   std::vector<double> own(margins.cols());
   kernels<TileKernels<double>>().combine(minus_ones.data(), gradient.view(), own.data());

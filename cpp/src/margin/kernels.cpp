@@ -1,5 +1,6 @@
 #include "margin/kernels.hpp"
 
+#include "linalg/tiles.hpp"
 #include "runtime/simd.hpp"
 
 namespace pynmf::PYNMF_ISA {
@@ -8,9 +9,10 @@ namespace {
 using V = Vec<double>;
 constexpr Index width = lanes<double>;
 
-PYNMF_INLINE double total(V v) {
+template <class Vector>
+PYNMF_INLINE double total(Vector v) {
   double sum = 0;
-  PYNMF_UNROLL for (int lane = 0; lane < width; ++lane) sum += v[lane];
+  PYNMF_UNROLL for (int lane = 0; lane < int(sizeof v / sizeof v[0]); ++lane) sum += v[lane];
   return sum;
 }
 
@@ -56,12 +58,39 @@ Parabola hinge(const double* margins, const double* change, double t, Index size
   return {sums.value, 2 * sums.slope, 2 * sums.curvature};
 }
 
-double add_and_clip(double* image, const double* addend, double floor, Index size) {
+void positive_part(double weight, const double* a, double* out, Index size) {
   Index i = 0;
-  for (; i + width <= size; i += width)
-    store(image + i, max(load(image + i) + load(addend + i), splat(floor)));
-  for (; i < size; ++i) image[i] = max(image[i] + addend[i], floor);
-  return inner(image, image, size);
+  for (; i + width <= size; i += width) store(out + i, weight * max(load(a + i), V{}));
+  for (; i < size; ++i) out[i] = weight * max(a[i], 0.0);
+}
+
+template <class T>
+bool finish(View<T> sum, const T* weights, Index earlier, T floor, View<T> image) {
+  constexpr Index row = tile_width<T>, step = lanes<T>;
+  Vec<T> squares[4] = {};
+  for (Index tile = 0; tile < sum.rows; ++tile) {
+    for (Index column = 0; column < row; column += 4 * step) {
+      T* const own = &sum(tile, 0) + column;
+      const T* other = &image(tile, 0) + column - earlier * row;
+      Vec<T> values[4];
+      PYNMF_UNROLL for (int v = 0; v < 4; ++v) values[v] = load(own + v * step);
+      for (Index l = 0; l < earlier; ++l, other += row) {
+        PYNMF_UNROLL for (int v = 0; v < 4; ++v) values[v] += weights[l] * load(other + v * step);
+      }
+      PYNMF_UNROLL for (int v = 0; v < 4; ++v) {
+        values[v] = max(values[v], splat(floor));
+        squares[v] += values[v] * values[v];
+        store(own + v * step, values[v]);
+      }
+    }
+  }
+  const double squared_length = total(squares[0] + squares[1] + (squares[2] + squares[3]));
+  if (!(squared_length > (sizeof(T) == 4 ? 1e-28 : 1e-200))) return false;
+  const T reciprocal = T(1 / __builtin_sqrt(squared_length));
+  for (Index tile = 0; tile < sum.rows; ++tile)
+    for (Index column = 0; column < row; column += step)
+      store(&image(tile, 0) + column, reciprocal * load(&sum(tile, 0) + column));
+  return true;
 }
 
 }  // namespace
@@ -72,10 +101,19 @@ namespace pynmf {
 template <Isa>
 const MarginKernels& MarginKernels::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr MarginKernels table{isa::inner, isa::blend, isa::hinge, isa::add_and_clip};
+  static constexpr MarginKernels table{isa::inner, isa::blend, isa::hinge, isa::positive_part};
+  return table;
+}
+
+template <class T>
+template <Isa>
+const ImageKernels<T>& ImageKernels<T>::compiled() {
+  static constexpr ImageKernels table{PYNMF_ISA::finish<T>};
   return table;
 }
 
 template const MarginKernels& MarginKernels::compiled<Isa::PYNMF_ISA>();
+template const ImageKernels<float>& ImageKernels<float>::compiled<Isa::PYNMF_ISA>();
+template const ImageKernels<double>& ImageKernels<double>::compiled<Isa::PYNMF_ISA>();
 
 }  // namespace pynmf

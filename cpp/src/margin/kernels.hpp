@@ -21,11 +21,22 @@ struct MarginKernels {
   // The sum of max(0, margins + t * change)^2, as a function of t.
   Parabola (*hinge)(const double* margins, const double* change, double t, Index size);
 
-  // image = max(floor, image + addend). Returns its squared length.
-  double (*add_and_clip)(double* image, const double* addend, double floor, Index size);
+  // out = weight * max(0, a).
+  void (*positive_part)(double weight, const double* a, double* out, Index size);
 
   template <Isa>
   static const MarginKernels& compiled();
+};
+
+template <class T>
+struct ImageKernels {
+  // `sum` and `image` are each one row of a run of tiles, with a row of the view for each tile.
+  // Adds to the sum the `earlier` rows above the image, times their weights, and clips it at the
+  // floor. Unless nothing is left, scales it to unit length into the image, and returns true.
+  bool (*finish)(View<T> sum, const T* weights, Index earlier, T floor, View<T> image);
+
+  template <Isa>
+  static const ImageKernels& compiled();
 };
 
 constexpr Index repair_rank = 32;

@@ -10,7 +10,7 @@ namespace {
 using V = Vec<float>;
 constexpr Index width = lanes<float>, rank = repair_rank;
 constexpr int row_vectors = rank / width;
-constexpr int block_rows = vector_registers / 2 / row_vectors;
+constexpr Index block_rows = vector_registers / 2, batch = 128;
 constexpr int most_rounds = 8;
 constexpr float settled = 0.01f;
 
@@ -39,21 +39,31 @@ struct Row {
 struct alignas(64) Equations {
   float rows[rank + 1][rank];
 
+  // Takes these pixels out of the block of the matrix whose corner is (first, column).
+  PYNMF_INLINE void take_out(const RepairPlan& plan, const float* doubt, const int* doubted,
+                             Index count, Index first, Index column) {
+    V sums[block_rows];
+    PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r] = load(&rows[first + r][column]);
+    for (Index i = 0; i < count; ++i) {
+      const float* pixel = plan.by_pixel + doubted[i] * rank;
+      const V share = doubt[doubted[i]] * load(pixel + column);
+      const float* entries = pixel + first;
+      PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r] -= entries[r] * share;
+    }
+    PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) store(&rows[first + r][column], sums[r]);
+  }
+
   // Those of the whole image, less each doubted pixel's share.
   void form(const RepairPlan& plan, const float* whole_target, const float* image,
             const float* doubt, const int* doubted, Index count) {
-    for (Index first = 0; first < rank; first += block_rows) {
-      Row sums[block_rows];
-      PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) {
-        sums[r] = Row::read(plan.gram + (first + r) * rank);
-      }
-      for (Index i = 0; i < count; ++i) {
-        const float* pixel = plan.by_pixel + doubted[i] * rank;
-        const Row share = Row::read(pixel).times(doubt[doubted[i]]);
-        PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r].subtract(pixel[first + r], share);
-      }
-      PYNMF_UNROLL for (int r = 0; r < block_rows; ++r) sums[r].write(rows[first + r]);
-    }
+    __builtin_memcpy(rows, plan.gram, rank * rank * sizeof(float));
+    for (Index done = 0; done < count; done += batch)  // A batch of pixels stays in cache.
+      for (Index column = 0; column < rank; column += width)
+        for (Index first = 0; first < column + width; first += block_rows)
+          take_out(plan, doubt, doubted + done, min(batch, count - done), first, column);
+    for (Index j = width; j < rank && count; ++j)
+      for (Index k = 0; k < j / width * width; ++k) rows[j][k] = rows[k][j];
+
     Row target = Row::read(whole_target);
     for (Index i = 0; i < count; ++i) {
       const Index p = doubted[i];

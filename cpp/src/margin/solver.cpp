@@ -9,7 +9,7 @@
 #include "margin/hinge.hpp"
 #include "margin/penalties.hpp"
 #include "margin/samples.hpp"
-#include "runtime/parallel.hpp"
+#include "margin/sweep.hpp"
 
 namespace pynmf {
 namespace {
@@ -38,41 +38,6 @@ double spread_of(View<const Input> x) {
   return peak * std::sqrt(std::max(variance, 1e-8));
 }
 
-// Maximises <h_j, target_j - sum over l != j of gram_jl h_l> over unit images h_j >= floor, for
-// each j in turn. One product gives a block of images the terms of all but its own earlier ones.
-// Returns false if an image had nothing above the floor, and so was left as it was.
-bool sweep_images(const Matrix& gram, const Matrix& target, double floor, Matrix& basis,
-                  const Execution& execution) {
-  constexpr Index block = 12;
-  const Index rank = basis.rows(), pixels = basis.cols();
-  const auto& flat = kernels<MarginKernels>();
-  Matrix mix = gram, inside(rank, block), images(std::min(block, rank), pixels), earlier(1, pixels);
-  scale(mix, -1);
-  for (Index j = 0; j < rank; ++j)
-    for (Index l = j / block * block; l <= j; ++l) std::swap(inside(j, l % block), mix(j, l));
-
-  bool moved = true;
-  for (int pass = 0; pass < sweeps; ++pass) {
-    for (Index first = 0; first < rank; first += block) {
-      const Index height = std::min(block, rank - first);
-      multiply<double>(mix.view().block(first, 0, height, rank), basis.view(),
-                       images.view().block(0, 0, height, pixels), execution);
-      for (Index r = 0, j = first; r < height; ++r, ++j) {
-        double* const image = images.row(r);
-        kernels<TileKernels<double>>().combine(
-            inside.row(j), basis.view().block(first, 0, r, pixels), earlier.data());
-        flat.blend(1, image, 1, earlier.data(), image, pixels);
-        const double squared_length = flat.add_and_clip(image, target.row(j), floor, pixels);
-        if (squared_length > 1e-200)
-          flat.blend(1 / std::sqrt(squared_length), image, 0, image, basis.row(j), pixels);
-        else
-          moved = false;
-      }
-    }
-  }
-  return moved;
-}
-
 // A value of one factor, with what its penalties need.
 struct Point {
   Matrix factor;
@@ -99,7 +64,7 @@ struct WholeImageSolver::State {
   Side basis, codes;
   // V'V, HH' and HX' at the present point.
   Matrix codes_gram, basis_gram, projections;
-  bool ready = false;
+  bool single, ready = false;
 
   bool projects(const Side& side) const { return &side == &basis; }
 
@@ -122,12 +87,11 @@ struct WholeImageSolver::State {
   }
 
   Matrix gradient(const Side& side, const Point& point, const Execution& execution) const {
-    Matrix sum(point.factor.rows(), point.factor.cols());
-    if (side.classified) {
-      sum = hinge->gradient(point.margins, execution);
-      if (projects(side)) sum = projected.combine(sum, execution);
-    }
-    blend(margin_weight, sum, side.quadratic ? 2 : 0, side.quadratic ? point.product : sum);
+    if (!side.classified && !side.quadratic) return {point.factor.rows(), point.factor.cols()};
+    Matrix sum = side.classified ? hinge->gradient(point.margins, execution) : point.product;
+    if (side.classified && projects(side)) sum = projected.combine(sum, execution);
+    blend(side.classified ? margin_weight : 0, sum, side.quadratic ? 2 : 0,
+          side.quadratic ? point.product : sum);
     return sum;
   }
 
@@ -139,11 +103,13 @@ struct WholeImageSolver::State {
     const double n = double(x.rows()), before = penalty(side.point);
     const Matrix slope = gradient(side, side.point, execution);
     blend(1, target, -n / 2, slope);
+    double applied = 0;  // The damping that `target` includes.
     for (int tries = 0; tries < most_tries; ++tries, side.damping *= 2) {
-      Matrix damped = target, factor = side.point.factor;
-      blend(1, damped, n * side.damping, factor);
-      if (!sweep(damped, n * side.damping, factor)) continue;
-      Matrix& change = damped = factor;
+      blend(1, target, n * (side.damping - applied), side.point.factor);
+      applied = side.damping;
+      Matrix factor = side.point.factor;
+      if (!sweep(target, n * side.damping, factor)) continue;
+      Matrix change = factor;
       blend(1, change, -1, side.point.factor);
       const double distance = inner(change, change);
       Point trial = evaluate(side, std::move(factor), execution);
@@ -168,7 +134,8 @@ struct WholeImageSolver::State {
 
   void update_basis(const Execution& execution) {
     const auto sweep = [&](const Matrix& target, double, Matrix& factor) {
-      return sweep_images(codes_gram, target, floor, factor, execution);  // |h|^2 is constant.
+      const auto run = single ? sweep_images<float> : sweep_images<double>;
+      return run(codes_gram, target, floor, sweeps, factor, execution);  // |h|^2 is constant.
     };
     step(basis, x.combine(codes.point.factor, execution), sweep, execution);
     measure_basis(execution);
@@ -210,7 +177,7 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model)
   require_that(rows > 0 && cols > 0, "x is empty");
   require_weight(model.margin, "margin");
   State& s = *state_;
-  const bool single = !std::holds_alternative<View<const double>>(x);
+  s.single = !std::holds_alternative<View<const double>>(x);
   s.floor = model.signed_basis ? -HUGE_VAL : 0;
   s.spatial = model.spatial;
   s.margin_weight = model.margin;
@@ -227,10 +194,10 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model)
                  "projected must have the shape of x");
     require_that(checked_peak(model.projected, "projected") <= 1e12,
                  "projected must be under 1e12");
-    s.projected = Samples(model.projected, 1, single);
+    s.projected = Samples(model.projected, 1, s.single);
   }
   s.spread = std::visit([](auto view) { return spread_of(view); }, x);
-  s.x = Samples(x, 1 / s.spread, single);
+  s.x = Samples(x, 1 / s.spread, s.single);
 }
 
 WholeImageSolver::WholeImageSolver(WholeImageSolver&&) noexcept = default;
