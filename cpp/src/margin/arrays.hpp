@@ -1,6 +1,7 @@
 // Arithmetic on whole matrices, and checks of arguments.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -38,10 +39,18 @@ double checked_peak(View<const T> a, const char* name) {
   double peak = 0;
   bool finite = true;
   for (Index i = 0; i < a.rows; ++i) {
+    if constexpr (std::is_same_v<T, double>) {
+      if (a.col_stride == 1 && a.cols > 0) {
+        const double size = kernels<MarginKernels>().peak(&a(i, 0), a.cols);
+        finite &= size < HUGE_VAL;
+        peak = std::max(peak, size);
+        continue;
+      }
+    }
     for (Index j = 0; j < a.cols; ++j) {
       const double size = std::abs(double(a(i, j)));
       finite &= size < HUGE_VAL;
-      if (size > peak) peak = size;
+      peak = std::max(peak, size);
     }
   }
   if (!finite) throw std::invalid_argument(std::string(name) + " holds NaN or infinity");

@@ -29,6 +29,20 @@ double inner(const double* a, const double* b, Index size) {
   return sum;
 }
 
+double peak(const double* a, Index size) {
+  V tops{}, zeros{};
+  Index i = 0;
+  for (; i + width <= size; i += width) {
+    const V values = load(a + i);
+    tops = max(tops, max(values, -values));
+    zeros += 0 * values;
+  }
+  double top = 0, zero = total(zeros);
+  for (int lane = 0; lane < width; ++lane) top = max(top, tops[lane]);
+  for (; i < size; ++i) top = max(top, max(a[i], -a[i])), zero += 0 * a[i];
+  return top + zero;
+}
+
 void blend(double a_weight, const double* a, double b_weight, const double* b, double* out,
            Index size) {
   Index i = 0;
@@ -101,7 +115,8 @@ namespace pynmf {
 template <Isa>
 const MarginKernels& MarginKernels::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr MarginKernels table{isa::inner, isa::blend, isa::hinge, isa::positive_part};
+  static constexpr MarginKernels table{isa::inner, isa::peak, isa::blend, isa::hinge,
+                                       isa::positive_part};
   return table;
 }
 

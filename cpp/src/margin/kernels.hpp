@@ -14,6 +14,9 @@ struct Parabola {
 struct MarginKernels {
   double (*inner)(const double* a, const double* b, Index size);
 
+  // The largest magnitude, or NaN if an entry is not finite.
+  double (*peak)(const double* a, Index size);
+
   // out = a_weight * a + b_weight * b. `out` may be either of them.
   void (*blend)(double a_weight, const double* a, double b_weight, const double* b, double* out,
                 Index size);
@@ -41,15 +44,17 @@ struct ImageKernels {
 
 constexpr Index repair_rank = 32;
 
-// An AppearanceModel, with each pixel divided by the root of its noise. Rows of the image lie
-// `stride` apart, with zeros between them, so that the pooling square never wraps.
+// An AppearanceModel, with each pixel divided by the root of its noise, and each component scaled
+// to give the Gram matrix a unit diagonal. Rows of the image lie `stride` apart, with zeros between
+// them, so that the pooling square never wraps.
 struct RepairPlan {
   Index size;  // Of a padded image: a multiple of 64.
   Index stride, radius;
-  const float* by_component;  // repair_rank by size.
-  const float* by_pixel;      // Its transpose.
-  const float* gram;          // Of by_component, plus the precisions.
-  const float* pooling;       // 1 / the number of pixels in each pixel's square.
+  const float* by_component;    // repair_rank by size.
+  const float* by_pixel;        // Its transpose.
+  const float* gram;            // Of by_component, plus the precisions.
+  const float* squared_scales;  // Of the components.
+  const float* pooling;         // 1 / the number of pixels in each pixel's square.
 };
 
 struct RepairKernels {

@@ -45,11 +45,13 @@ class Repairer {
   Repairer(const AppearanceModel& model, const Execution& execution)
       : width_(model.image_width),
         height_(model.basis.cols / width_),
+        stride_(width_ + model.radius),
         least_doubt_(model.least_doubt) {
-    const Index radius = model.radius, stride = width_ + radius;
+    const Index radius = model.radius, stride = stride_;
     const Index size = ceil_div(height_ * stride, 64) * 64;
-    by_component_ = zeros(repair_rank * size), by_pixel_ = zeros(repair_rank * size);
-    gram_ = zeros(repair_rank * repair_rank), pooling_ = zeros(size);
+    by_component_ = zeros(repair_rank * size), by_pixel_ = Buffer<float>(repair_rank * size);
+    gram_ = zeros(repair_rank * repair_rank), pooling_ = zeros(size),
+    squared_scales_ = zeros(repair_rank);
     const auto span = [&](Index at, Index length) {
       return std::min(at + radius, length - 1) - std::max<Index>(at - radius, 0) + 1;
     };
@@ -57,24 +59,37 @@ class Repairer {
       deviations_.push_back(std::sqrt(noise));
       reciprocals_.push_back(1 / deviations_.back());
     }
-    for (Index y = 0, p = 0; y < height_; ++y) {
-      for (Index x = 0, at = y * stride; x < width_; ++x, ++p, ++at) {
-        pooling_[at] = 1.0f / float(span(y, height_) * span(x, width_));
-        for (Index k = 0; k < model.basis.rows; ++k)
-          by_pixel_[at * repair_rank + k] = float(model.basis(k, p) * reciprocals_[p]);
-      }
+    for (Index y = 0; y < height_; ++y)
+      for (Index x = 0; x < width_; ++x)
+        pooling_[y * stride + x] = 1.0f / float(span(y, height_) * span(x, width_));
+    std::vector<double> component(model.basis.cols);
+    for (Index k = 0; k < model.basis.rows; ++k) {
+      for (Index p = 0; p < model.basis.cols; ++p)
+        component[p] = model.basis(k, p) * reciprocals_[p];
+      const double diagonal =
+          model.precisions[k] +
+          kernels<MarginKernels>().inner(component.data(), component.data(), model.basis.cols);
+      const double scale = diagonal > 1e-6 ? 1 / std::sqrt(diagonal) : 0;
+      squared_scales_[k] = float(scale * scale);
+      float* const padded = &by_component_[k * size];
+      for_each_pixel([&](Index p, Index at) { padded[at] = float(scale * component[p]); });
     }
-    for (Index first = 0; first < size; first += 16)
+    for (Index p = 0; p < size; ++p)
       for (Index k = 0; k < repair_rank; ++k)
-        for (Index p = first; p < first + 16; ++p)
-          by_component_[k * size + p] = by_pixel_[p * repair_rank + k];
+        by_pixel_[p * repair_rank + k] = by_component_[k * size + p];
     multiply<float>({by_component_.data(), repair_rank, size},
                     {by_pixel_.data(), size, repair_rank}, {gram_.data(), repair_rank, repair_rank},
                     execution);
     for (Index k = 0; k < model.basis.rows; ++k)
-      gram_[k * repair_rank + k] += float(model.precisions[k]);
-    plan_ = {size,         stride,         radius, by_component_.data(), by_pixel_.data(),
-             gram_.data(), pooling_.data()};
+      gram_[k * repair_rank + k] += float(model.precisions[k] * squared_scales_[k]);
+    plan_ = {size,
+             stride,
+             radius,
+             by_component_.data(),
+             by_pixel_.data(),
+             gram_.data(),
+             squared_scales_.data(),
+             pooling_.data()};
   }
 
   struct Scratch {
@@ -112,13 +127,13 @@ class Repairer {
   template <class Body>
   void for_each_pixel(const Body& body) const {
     for (Index y = 0; y < height_; ++y)
-      for (Index x = 0; x < width_; ++x) body(y * width_ + x, y * plan_.stride + x);
+      for (Index x = 0; x < width_; ++x) body(y * width_ + x, y * stride_ + x);
   }
 
-  Index width_, height_;
+  Index width_, height_, stride_;
   double least_doubt_;
   std::vector<double> deviations_, reciprocals_;
-  Buffer<float> by_component_, by_pixel_, gram_, pooling_;
+  Buffer<float> by_component_, by_pixel_, gram_, squared_scales_, pooling_;
   RepairPlan plan_;
 };
 

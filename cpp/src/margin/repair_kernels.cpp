@@ -11,8 +11,12 @@ using V = Vec<float>;
 constexpr Index width = lanes<float>, rank = repair_rank;
 constexpr int row_vectors = rank / width;
 constexpr Index block_rows = vector_registers / 2, batch = 128;
-constexpr int most_rounds = 8;
+constexpr int most_rounds = 8, pivots = 4;
 constexpr float settled = 0.01f;
+
+// From rank - k on, this reads as the k-th unit vector.
+constexpr float one_hot[2 * rank] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                     0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
 
 struct Row {
   V parts[row_vectors];
@@ -72,30 +76,38 @@ struct alignas(64) Equations {
     target.write(rows[rank]);
   }
 
-  // Gauss-Jordan, in which the stored rows serve as columns. A variable whose pivot was lost to
-  // rounding gets zero.
-  const float* solve(const float* gram) {
-    for (Index k = 0; k < rank; ++k) {
-      const float pivot = rows[k][k];
-      const float reciprocal = pivot > 1e-5f * gram[k * rank + k] ? 1 / pivot : 0;
-      const Row column = Row::read(rows[k]).times(reciprocal);
-      for (Index j = k + 1; j <= rank; ++j) {
-        const float entry = rows[j][k];
-        Row row = Row::read(rows[j]);
-        row.subtract(entry, column);
-        PYNMF_UNROLL for (int v = 0; v < row_vectors; ++v) {
-          row.parts[v] = lane_numbers() + float(v * width) == float(k) ? splat(entry * reciprocal)
-                                                                       : row.parts[v];
+  // Gauss-Jordan, in which the stored rows serve as columns. The steps of a few pivots are
+  // combined, and then taken in one pass. A variable whose pivot was lost to rounding gets zero.
+  const float* solve() {
+    alignas(64) float steps[pivots][rank];  // x -= x[first + a] * steps[a]
+    for (Index first = 0; first < rank; first += pivots) {
+      PYNMF_UNROLL for (int b = 0; b < pivots; ++b) {
+        const Index k = first + b;
+        Row step = Row::read(rows[k]);
+        float pivot = rows[k][k];
+        PYNMF_UNROLL for (int a = 0; a < b; ++a) {
+          step.subtract(rows[k][first + a], Row::read(steps[a]));
+          pivot -= rows[k][first + a] * steps[a][k];
         }
+        const Row unit = Row::read(one_hot + rank - k);
+        step.subtract(1, unit);
+        step = pivot > 1e-5f ? step.times(1 / pivot) : unit;
+        step.write(steps[b]);
+        PYNMF_UNROLL for (int a = 0; a < b; ++a) {
+          Row earlier = Row::read(steps[a]);
+          earlier.subtract(steps[a][k], step);
+          earlier.write(steps[a]);
+        }
+      }
+      Row held[pivots];
+      PYNMF_UNROLL for (int a = 0; a < pivots; ++a) held[a] = Row::read(steps[a]);
+      for (Index j = first + pivots; j <= rank; ++j) {
+        Row row = Row::read(rows[j]);
+        PYNMF_UNROLL for (int a = 0; a < pivots; ++a) row.subtract(rows[j][first + a], held[a]);
         row.write(rows[j]);
       }
     }
     return rows[rank];
-  }
-
-  PYNMF_INLINE static V lane_numbers() {
-    static constexpr float numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return load(numbers);
   }
 };
 
@@ -147,15 +159,20 @@ float weigh(const RepairPlan& plan, const float* image, float* fit, float* doubt
   Index count = 0;
   for (int round = 0; round < most_rounds; ++round) {
     equations.form(plan, whole_target, image, doubt, doubted, count);
-    const float* v = equations.solve(plan.gram);
+    const float* v = equations.solve();
     combine(v, {plan.by_component, rank, plan.size}, fit);
     float squared_length = 0;
-    for (Index k = 0; k < rank; ++k) squared_length += v[k] * v[k];
+    for (Index k = 0; k < rank; ++k) squared_length += v[k] * v[k] * plan.squared_scales[k];
     const float change = reweigh(plan, image, fit, squared_length, doubt, work);
     count = 0;
-    for (Index p = 0; p < plan.size; ++p) {
-      doubted[count] = int(p);
-      count += doubt[p] > 0;
+    for (Index first = 0; first < plan.size; first += 8) {
+      std::uint64_t bits[4];
+      __builtin_memcpy(bits, doubt + first, sizeof bits);
+      if (!(bits[0] | bits[1] | bits[2] | bits[3])) continue;
+      PYNMF_UNROLL for (int p = int(first); p < first + 8; ++p) {
+        doubted[count] = p;
+        count += doubt[p] > 0;
+      }
     }
     if (change <= settled) break;
   }
