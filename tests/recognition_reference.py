@@ -60,7 +60,7 @@ def covariance(X, labels, shape, shrinkage):
         floor = np.diag(scatter).mean()
         rows, columns = (axis.ravel() for axis in np.indices(shape))
         grid = laplacian(1.0 * (abs(rows[:, None] - rows) + abs(columns[:, None] - columns) == 1))
-        prior = 0.3 * prior + 0.7 * grid / np.diag(grid).mean()
+        prior = 0.3 * prior + 0.7 * max(1, X.shape[1] / 256) * grid / np.diag(grid).mean()
     scales = np.sqrt(np.diag(scatter) + floor)
     scatter /= np.mean(np.diag(scatter) / scales**2)
     return (1 - shrinkage) * scatter + shrinkage * scales[:, None] * prior * scales

@@ -25,7 +25,7 @@ WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spati
       .labels = std::move(labels),
       .projected = projected ? view<double>(*projected, "projected") : View<const double>()};
   const Data samples = dense(x);
-  return without_gil([&] { return WholeImageSolver(samples, model); });
+  return without_gil([&] { return WholeImageSolver(samples, model, interruptible(1)); });
 }
 
 template <void (WholeImageSolver::*Update)(const Execution&)>

@@ -84,11 +84,11 @@ class WholeImageFactorization(BaseFactorization):
             self.image_shape_ = _stated_shape(self.image_shape, self.image_shape_, matrix.shape[1])
         return (Signed if self._signed() else Dense)(matrix, thread_count(self.n_threads))
 
-    def _factorize(self, data: Dense, rank: Any, **terms: Any) -> np.ndarray:
+    def _factorize(self, data: Dense, rank: Any, tol: Any, **terms: Any) -> np.ndarray:
         """Fit the basis under these terms of the core's solver, and return the best codes."""
         rank = checks.whole("n_components", rank, 1, checks.MAX_RANK)
         max_iter = checks.whole("max_iter", self.max_iter, 1)
-        tol = checks.number("tol", self.tol)
+        tol = checks.number("tol", tol)
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be callable or None; got {self.callback!r}")
         checks.choice("solver", self.solver, ("cd",))

@@ -34,8 +34,8 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
     Parameters
     ----------
     n_components : int, optional
-        By default 30 or the number of classes, whichever is more, but no more than X has rows or
-        columns.
+        By default 30 or the number of classes, whichever is more, but no more than 256, or than X
+        has rows or columns.
     method : {"whitened", "mnmf", "mnmf_fa", "mnmf_sgr"}, default "whitened"
         "mnmf" has the margin alone, and a basis and data of either sign. "mnmf_fa" adds a penalty
         from factor analysis of the pixels. "mnmf_sgr" adds the dispersion and graph penalties.
@@ -95,7 +95,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         solver: str = "cd",
         init: str | None = None,
         max_iter: int = 500,
-        tol: float = 5e-3,
+        tol: float | None = None,
         n_init: int = 1,
         random_state: Any = None,
         callback: Callback | None = None,
@@ -118,7 +118,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         self.solver = solver
         self.init = init
         self.max_iter = max_iter
-        self.tol = tol
+        self.tol = tol  # type: ignore[assignment]
         self.n_init = n_init
         self.random_state = random_state
         self.callback = callback
@@ -132,9 +132,11 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             self.classes_, labels = number_classes(y, data.shape[0])
             rank = self.n_components
             if rank is None:
-                rank = min(max(30, len(self.classes_)), *data.shape, checks.MAX_RANK)
+                rank = min(max(30, len(self.classes_)), *data.shape, 256)
             rank, shape = checks.whole("n_components", rank, 1, checks.MAX_RANK), self.image_shape_
-            settings = _methods.resolve(self, rank / len(self.classes_), shape is not None)
+            settings = _methods.resolve(
+                self, rank / len(self.classes_), len(labels), shape is not None
+            )
             self.settings_ = settings._asdict()
 
             # Bytes become doubles, so that they give the same model as their fractions of 255.
@@ -156,10 +158,11 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             if settings.margin and self.margin_on == "projections":
                 terms["projected"] = projected = whitening.solve(scaled)
                 projected /= _spread(projected)
-            self._factorize(data, rank, labels=labels, **terms)
+            del scaled
+            self._factorize(data, rank, settings.tol, labels=labels, **terms)
 
             projection = _orthonormal_filters(self.components_.astype(np.float64), whitening)
-            features = scaled @ projection
+            features = (rows @ projection) * data.scale - mean @ projection
             spread = _spread(features)
             self.mean_, self.projection_ = mean / data.scale, projection * (data.scale / spread)
             self._fit_classifier(features / spread, labels, settings.classifier_ridge, data.threads)

@@ -1,5 +1,6 @@
 """The settings behind each of `MaxMarginNMF`'s methods."""
 
+import math
 from typing import Any, NamedTuple
 
 from pynmf.engine import checks
@@ -17,6 +18,7 @@ class Settings(NamedTuple):
     classifier_ridge: float = 1e-3
     normalize: bool = False
     repair: bool = False
+    tol: float = 5e-4
 
 
 METHODS = ("whitened", "mnmf", "mnmf_fa", "mnmf_sgr")
@@ -28,15 +30,12 @@ _RANGES = {
     "smoothness": (0, MAX_WEIGHT),
     "shrinkage": (1e-6, 1),
     "classifier_ridge": (1e-9, MAX_WEIGHT),
+    "tol": (0, math.inf),
 }
 
 
-def defaults(method: str, on_codes: bool, per_class: float, images: bool) -> Settings:
-    """What a method uses unless it is told otherwise, with so many components for each class."""
-    # Few components leave narrow margins, which need a larger W.
-    ridge, classifier_ridge = 1.5e-3 * min(per_class, 2), 1e-2 * min(per_class, 1)
+def _paper(method: str, on_codes: bool, images: bool) -> Settings:
     settings = {
-        "whitened": Settings(2.0, ridge, 0.1 * images, 0.1, 0.55, classifier_ridge, images, images),
         "mnmf": Settings(3.0, 1e-3, 0.0, 0.0),
         "mnmf_fa": Settings(3.0, 3e-3, 0.03, 0.0),
         "mnmf_sgr": Settings(3.0, 3e-3, 0.03 * images, 0.03),
@@ -44,7 +43,23 @@ def defaults(method: str, on_codes: bool, per_class: float, images: bool) -> Set
     return settings._replace(margin=1.0, ridge=0.01) if on_codes else settings
 
 
-def resolve(model: Any, per_class: float, images: bool) -> Settings:
+def _whitened(per_class: float, samples: int, images: bool) -> Settings:
+    """For so many components for each class. Few leave narrow margins, which need a larger W."""
+    return Settings(
+        margin=2.0,
+        ridge=1.5e-3 * min(per_class, 2),
+        spatial=0.1 * images,
+        # Finding neighbours takes time quadratic in the samples, and adds little.
+        smoothness=0.1 if samples <= 2048 else 0.0,
+        shrinkage=0.55,
+        classifier_ridge=1e-2 * min(per_class, 1),
+        normalize=images,
+        repair=images,
+        tol=5e-3,
+    )
+
+
+def resolve(model: Any, per_class: float, samples: int, images: bool) -> Settings:
     """A model's own parameters, checked, and its method's where they are None."""
     method = checks.choice("method", model.method, METHODS)
     on_codes = checks.choice("margin_on", model.margin_on, ("projections", "codes")) == "codes"
@@ -54,9 +69,16 @@ def resolve(model: Any, per_class: float, images: bool) -> Settings:
     for name, value in given.items():
         if name in _RANGES:
             given[name] = checks.number(name, value, *_RANGES[name])
-        elif value not in (True, False):
+        elif value in (True, False):
+            given[name] = bool(value)
+        else:
             raise ValueError(f"{name} must be True, False or None; got {value!r}")
-    settings = defaults(method, on_codes, per_class, images)._replace(**given)
+    usual = (
+        _whitened(per_class, samples, images)
+        if method == "whitened"
+        else _paper(method, on_codes, images)
+    )
+    settings = usual._replace(**given)
 
     if method == "mnmf" and settings.spatial:
         raise ValueError(

@@ -25,7 +25,7 @@ class _Transformer(WholeImageFactorization):
         """Learn the basis, and return the codes of X."""
         with self._all_or_nothing():
             data = self._checked(X, reset=True)
-            return self._factorize(data, self.n_components, **self._terms(data))
+            return self._factorize(data, self.n_components, self.tol, **self._terms(data))
 
     def transform(self, X: Any) -> np.ndarray:
         """The nonnegative codes that best rebuild each row of X."""
@@ -93,8 +93,8 @@ class SemiNMF(_Transformer):
     """Semi-NMF: nonnegative codes, with a basis and data of either sign.
 
     The default start shifts the leading singular vectors until they are nonnegative, which for
-    most nonnegative data is already the best fit. ``init="random"`` takes longer, and gives sparser
-    codes that read more like clusters.
+    most nonnegative data is already the best fit. Its codes are dense; those from
+    ``init="random"`` have more zeros, at a slightly larger error.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ from scipy import fft, linalg, sparse
 
 Floats = NDArray[np.float64]
 
-_ROUGHNESS = 0.7  # The Laplacian's share of the prior for images.
+_ROUGHNESS = 0.7  # The Laplacian's share of the prior for images of up to 256 pixels.
 
 
 class Whitening:
@@ -45,7 +45,7 @@ class Whitening:
         if not varies.any():
             return
 
-        # Scaled so that S and B have equal traces, and B = I after `_forward`.
+        # Scaled so that S has the trace of the diagonal prior, and B = I after `_forward`.
         residuals *= np.sqrt(
             (1 / shrinkage - 1) * X.shape[1] / (len(X) * variances @ self._scales**2)
         )
@@ -106,7 +106,8 @@ def _even_first(shape: tuple[int, int]) -> NDArray[np.intp]:
 
 
 def _grid_spectrum(shape: tuple[int, int]) -> Floats:
-    """The eigenvalues of the prior for images, with mean 1, in the order of `_even_first`."""
+    """The eigenvalues of the prior for images, in the order of `_even_first`."""
     down, across = (1 - np.cos(np.pi * np.arange(size) / size) for size in shape)
     laplacian = (down[:, None] + across).ravel()[_even_first(shape)]
-    return 1 - _ROUGHNESS + _ROUGHNESS * laplacian / (laplacian.mean() or 1)
+    resolution = max(1, laplacian.size / 256)  # A pattern costs the same in a larger copy.
+    return 1 - _ROUGHNESS + _ROUGHNESS * resolution * laplacian / (laplacian.mean() or 1)

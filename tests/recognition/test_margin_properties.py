@@ -64,7 +64,8 @@ def check_fit(model, X, y):
     history = model.objective_history_
     assert not np.isnan(history).any()
     if model.components_.dtype == np.float64 and 0 < history[0] < np.inf:
-        rounding = 1e-12 * (len(X) + (np.asarray(X, float) ** 2).sum())
+        fitted = X / (X.max() or 1) if getattr(model, "settings_", {}).get("normalize") else X
+        rounding = 1e-12 * (len(X) + (np.asarray(fitted, float) ** 2).sum())
         assert (np.diff(history) <= 1e-9 * history[0] + rounding).all()
     assert_array_equal(clone(model).fit(np.ascontiguousarray(X), y).components_, model.components_)
     return output

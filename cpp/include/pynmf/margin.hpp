@@ -46,7 +46,7 @@ struct WholeImagePenalty {
 class WholeImageSolver {
  public:
   /// Copies x. Products with it are taken in double if it is double, and otherwise in float.
-  WholeImageSolver(const Data& x, const WholeImageModel& model);
+  WholeImageSolver(const Data& x, const WholeImageModel& model, const Execution& execution = {});
   WholeImageSolver(WholeImageSolver&&) noexcept;
   ~WholeImageSolver();
 

@@ -17,19 +17,25 @@ constexpr double task = 2e6;  // Operations.
 
 }  // namespace
 
-Samples::Samples(const Data& source, double scale, bool single)
+Samples::Samples(const Data& source, double scale, bool single, const Execution& execution)
     : rows_(rows_of(source)), cols_(cols_of(source)) {
-  std::visit([&](auto x) { single ? pack(floats_, x, scale) : pack(doubles_, x, scale); }, source);
+  std::visit(
+      [&](auto x) {
+        single ? pack(floats_, x, scale, execution) : pack(doubles_, x, scale, execution);
+      },
+      source);
 }
 
 template <class T, class Input>
-void Samples::pack(Buffer<T>& tiles, View<const Input> source, double scale) {
+void Samples::pack(Buffer<T>& tiles, View<const Input> source, double scale,
+                   const Execution& execution) {
   const Index count = ceil_div(cols_, tile_width<T>), row_size = count * tile_width<T>;
   tiles = Buffer<T>(rows_ * row_size);
   std::vector<double> norms(rows_);
   for (Index first = 0; first < rows_; first += band) {
     const Index height = std::min(band, rows_ - first);
     T* const own = &tiles[first * row_size];
+    execution.poll();
     kernels<PackKernels<Input, T>>().pack(source.block(first, 0, height, cols_), T(scale), own);
     kernels<TileKernels<T>>().add_squared_norms({own, height, count}, &norms[first]);
   }

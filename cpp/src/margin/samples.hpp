@@ -11,7 +11,7 @@ class Samples {
  public:
   Samples() = default;
   // X = scale * source, in float if `single`.
-  Samples(const Data& source, double scale, bool single);
+  Samples(const Data& source, double scale, bool single, const Execution& execution);
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
@@ -24,7 +24,7 @@ class Samples {
 
  private:
   template <class T, class Input>
-  void pack(Buffer<T>& tiles, View<const Input> source, double scale);
+  void pack(Buffer<T>& tiles, View<const Input> source, double scale, const Execution& execution);
   template <class T>
   Matrix combine(const Buffer<T>& tiles, const Matrix& weights, const Execution& execution) const;
   template <class T>

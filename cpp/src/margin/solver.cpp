@@ -20,7 +20,7 @@ constexpr int sweeps = 3, margin_steps = 2, first_margin_steps = 30, most_tries 
 
 // sqrt(mean |x - mean x|^2), but no less than rounding allows for; 1 for a matrix of zeros.
 template <class Input>
-double spread_of(View<const Input> x) {
+double spread_of(View<const Input> x, const Execution& execution) {
   const double peak = checked_peak(x, "x");
   if (peak == 0) return 1;
   const double least = std::is_same_v<Input, float> ? 1e-34 : 1e-290;
@@ -28,6 +28,7 @@ double spread_of(View<const Input> x) {
   const double unit = 1 / peak;
   std::vector<double> sums(x.cols), squares(x.cols);
   for (Index i = 0; i < x.rows; ++i) {
+    if (i % 64 == 0) execution.poll();
     for (Index j = 0; j < x.cols; ++j) {
       const double offset = (double(x(i, j)) - x(0, j)) * unit;
       sums[j] += offset, squares[j] += offset * offset;
@@ -171,7 +172,8 @@ struct WholeImageSolver::State {
   }
 };
 
-WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model)
+WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model,
+                                   const Execution& execution)
     : state_(std::make_unique<State>()) {
   const Index rows = rows_of(x), cols = cols_of(x);
   require_that(rows > 0 && cols > 0, "x is empty");
@@ -194,10 +196,10 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model)
                  "projected must have the shape of x");
     require_that(checked_peak(model.projected, "projected") <= 1e12,
                  "projected must be under 1e12");
-    s.projected = Samples(model.projected, 1, s.single);
+    s.projected = Samples(model.projected, 1, s.single, execution);
   }
-  s.spread = std::visit([](auto view) { return spread_of(view); }, x);
-  s.x = Samples(x, 1 / s.spread, s.single);
+  s.spread = std::visit([&](auto view) { return spread_of(view, execution); }, x);
+  s.x = Samples(x, 1 / s.spread, s.single, execution);
 }
 
 WholeImageSolver::WholeImageSolver(WholeImageSolver&&) noexcept = default;
