@@ -3,7 +3,7 @@
 import runpy
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,7 +15,7 @@ from sklearn import decomposition
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, Normalizer
+from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
@@ -30,6 +30,7 @@ FILES = {"ORL": "orl_32", "Yale A": "yale_32", "COIL-20": "coil20_32"}
 SHARES = (0.0, 0.05, 0.1)
 
 
+@cache
 def split(name: str, seed: int, share: float = 0.0, **options: Any) -> Any:
     """Seven images of each class train; for COIL-20 the same two thirds, 48."""
     options.setdefault("train", 48 if name == "COIL-20" else 7)
@@ -42,7 +43,10 @@ def on_rows(*steps: Any) -> Any:
 
 
 def nmf_and_svm(rank: int) -> Any:
-    return on_rows(decomposition.NMF(rank, random_state=0), LinearSVC())
+    """Without the scaler, the small codes leave LinearSVC far behind."""
+    return on_rows(
+        decomposition.NMF(rank, init="nndsvd", random_state=0), StandardScaler(), LinearSVC()
+    )
 
 
 def lda(*steps: Any) -> Any:
@@ -66,14 +70,16 @@ def summary(values: Any) -> list[str]:
 def accuracy(name: str, **options: Any) -> Iterator[list[str]]:
     models = {
         "MaxMarginNMF": MaxMarginNMF,
-        "the same, without repair": partial(MaxMarginNMF, repair=False),
+        "without repair": partial(MaxMarginNMF, repair=False),
+        "without whitening": partial(MaxMarginNMF, shrinkage=1),
+        "without the margin term": partial(MaxMarginNMF, margin=0),
         "shrinkage LDA": lambda rank: lda(),
         "shrinkage LDA, unit length": lambda rank: lda(Normalizer()),
     }
     for label, make in models.items():
         rows = []
         for seed in range(10):
-            known, labels, *new = split(name, seed, **options)
+            known, labels, *new = split(name, seed, 0.0, **options)
             small, large = make(5), make(30).fit(known, labels)
             if "LDA" in label:  # Its five leading directions.
                 small[-1].set_params(solver="eigen", n_components=5)
