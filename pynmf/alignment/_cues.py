@@ -4,6 +4,7 @@ A cue prices each pair of frames (i, j) at ``left[i] @ right[j]``: about 0 for a
 1 for unrelated frames. Keeping the two factors makes a sum of cues one matrix product.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,22 @@ import numpy as np
 from pynmf.alignment._clip import TINY, Clip, Floats, relative_distances, scaled
 from pynmf.warping import dtw_matrix
 
-ANCHORS = 64  # For short clips. Long ones get up to twice as many.
+ANCHORS = 64  # For short clips. Long ones get more, while that stays a small part of the work.
 ARC_SHARE = 0.7  # Anchors are spaced this much by the distance travelled, and the rest by time.
+BLOCK = 512
+
+
+def row_blocks(matrix: Floats) -> list[slice]:
+    """A large matrix is taken a block at a time, so that Ctrl-C is heard in between."""
+    return [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)]
+
+
+def product(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
+    """``left @ right``, by blocks."""
+    out = np.empty((len(left), right.shape[1]), np.float32) if out is None else out
+    for rows in row_blocks(left):
+        np.matmul(left[rows], right, out=out[rows])
+    return out
 
 
 @dataclass(frozen=True)
@@ -27,10 +42,10 @@ class FixedCue:
         self, match: Floats, shares_a: Floats, shares_b: Floats
     ) -> tuple[Floats, Floats, float]:
         """The two factors, and the mean cost of `match`: weights on pairs that sum to 1."""
-        return self.left, self.right, float(np.vdot(self.left, match @ self.right))
+        return self.left, self.right, float(np.vdot(self.left, product(match, self.right)))
 
     def costs(self) -> Floats:
-        return self.left @ self.right.T
+        return product(self.left, self.right.T)
 
 
 @dataclass(frozen=True)
@@ -52,7 +67,7 @@ class RelationCue:
         """As `FixedCue.factors`; the shares are the sums of the rows and columns of `match`."""
         a, own_a = self._standardised(self.rows_a, shares_a)
         b, own_b = self._standardised(self.rows_b, shares_b)
-        cross = a.T @ (match @ b)
+        cross = a.T @ product(match, b)
         left = np.column_stack([own_a / 2, np.ones_like(own_a), -a @ cross])
         right = np.column_stack([np.ones_like(own_b), own_b / 2, b])
         return left, right, 1 - float(np.square(cross).sum())
@@ -83,8 +98,8 @@ def anchor_cue(trust: float, a: Clip, b: Clip, n_threads: int | None) -> FixedCu
     A frame's past is its likeness to each earlier frame. This looks at every warp at once, so it
     has no local optimum. The work grows with the fourth power of the length: hence the anchors.
     """
-    longest = max(len(a.states), len(b.states))
-    count = min(2 * longest, ANCHORS + longest // 8, 2 * ANCHORS)
+    length = math.isqrt(len(a.states) * len(b.states))
+    count = min(2 * length, ANCHORS + length // 8, 2 * ANCHORS + length // 40)
     (likeness_a, spread_a), (likeness_b, spread_b) = (_anchors(x.details, count) for x in (a, b))
     pasts = [[row[: i + 1] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     futures = [[row[i:] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]

@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 
 from pynmf._core.alignment import soft_warp
 from pynmf.alignment._clip import Clip, Floats, softly_unit
-from pynmf.alignment._cues import FixedCue, RelationCue, anchor_cue, correlation_cue, pixel_cue
+from pynmf.alignment._cues import (
+    FixedCue,
+    RelationCue,
+    anchor_cue,
+    correlation_cue,
+    pixel_cue,
+    product,
+    row_blocks,
+)
 from pynmf.alignment._paths import Path, straight_path
 from pynmf.warping import dtw
 
@@ -29,7 +37,6 @@ DOUBT = 0.05  # Outcomes whose energy per frame is within about this of the best
 
 MAX_FRAMES = 50_000
 MAX_PAIRS = 100_000_000  # The search holds five floats for each pair of frames.
-BLOCK = 512  # Rows of a large matrix taken at a time, so that Ctrl-C is heard.
 
 Cue = FixedCue | RelationCue
 
@@ -106,7 +113,7 @@ def _first_costs(anchors: list[FixedCue], direct: list[FixedCue]) -> Iterator[Fl
     if direct:
         whole = sum(cue.trust for cue in direct)
         left = np.hstack([cue.trust / whole * cue.left for cue in direct])
-        yield left @ np.hstack([cue.right for cue in direct]).T
+        yield product(left, np.hstack([cue.right for cue in direct]).T)
 
 
 def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats]) -> float:
@@ -115,9 +122,8 @@ def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats]) -> fl
     Returns the free energy per frame, which ranks the outcomes of different starts.
     """
     frames = sum(cells.shape)
-    blocks = [slice(start, start + BLOCK) for start in range(0, len(cells), BLOCK)]
     by_row, by_column = (1 / (frames * cells.sum(axis, keepdims=True)) for axis in (1, 0))
-    for rows in blocks:
+    for rows in row_blocks(cells):
         cells[rows] *= by_row[rows] + by_column
     shares = cells.sum(axis=1), cells.sum(axis=0)  # Each frame of each clip has had one vote.
     lefts, rights, energy = [], [], 0.0
@@ -129,7 +135,5 @@ def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats]) -> fl
         energy += cue.trust * (math.log(variance) - variance) - weight * cost
         lefts.append(weight * left)
         rights.append(right)
-    left, right = np.hstack(lefts), np.hstack(rights)
-    for rows in blocks:
-        np.matmul(left[rows], right.T, out=cells[rows])
+    product(np.hstack(lefts), np.hstack(rights).T, out=cells)
     return energy + soft_warp(cells, *stalls) / frames
