@@ -16,7 +16,8 @@ if ! dpkg -s "${packages[@]}" &>/dev/null; then
 fi
 
 unset PYTHONPATH
-export CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+export CXXFLAGS=-Werror PIP_DISABLE_PIP_VERSION_CHECK=1
+export TMPDIR=$work CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1 # Builds in different folders share objects.
 export OMP_WAIT_POLICY=passive # Builds run beside the tests, so a spinning thread wastes a core.
 export UBSAN_OPTIONS=print_stacktrace=1:halt_on_error=1
 
@@ -34,17 +35,17 @@ git init -q
 git add -A
 git -c user.name=ci -c user.email=ci@localhost commit -qm "The working tree"
 
-# Builds the Python-free library in $work/NAME with the given meson options, runs its tests, and
+# cpp_library NAME OPTIONS: builds the Python-free library in build-NAME, runs its tests, and
 # installs it. Then moves the prefix to $work/NAME-prefix, as packagers do.
 cpp_library() {
-  local build=$work/$1
+  local build=build-$1 prefix=$work/$1-prefix
   shift
-  with_tools meson setup "$build" "$work/tree" --prefix "$build-first" --libdir lib \
-    -Dtests=true -Dwerror=true "$@" >"$build.log" || { cat "$build.log" && false; }
+  with_tools meson setup "$build" --prefix "$prefix-first" --libdir lib -Dtests=true "$@" \
+    >"$prefix.log" || { cat "$prefix.log" && false; }
   with_tools ninja -C "$build" -j2 -k0 --quiet
   with_tools meson test -C "$build" --no-rebuild | grep -v '^$'
   with_tools meson install -C "$build" --no-rebuild --quiet
-  mv "$build-first" "$build-prefix"
+  mv "$prefix-first" "$prefix"
 }
 
 # Builds the example with CMake against the library that cpp_library NAME installed, and runs it.

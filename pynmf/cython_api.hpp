@@ -2,12 +2,10 @@
 // Cython defines those structs after this file, so they come in as `auto`.
 #pragma once
 
-#include <Python.h>
-
 #include <algorithm>
-#include <chrono>
 #include <string>
 
+#include "../cpp/bindings/gil.hpp"
 #include "pynmf/dtw.hpp"
 #include "pynmf/nmf.hpp"
 #include "runtime/check.hpp"
@@ -18,16 +16,8 @@ inline const double default_tol = Options().tol;
 
 // Stops at Ctrl-C, with Python's exception pending.
 inline Execution interruptible(int threads) {
-  using Clock = std::chrono::steady_clock;
   require_that(threads >= 0 && threads <= 1024, "threads must be from 0 to 1024");
-  return {threads, [checked = Clock::now()]() mutable {
-            if (Clock::now() - checked < std::chrono::milliseconds(100)) return false;
-            const PyGILState_STATE gil = PyGILState_Ensure();
-            const bool raised = PyErr_CheckSignals();
-            PyGILState_Release(gil);
-            checked = Clock::now();
-            return raised;
-          }};
+  return {threads, bindings::signal_check()};
 }
 
 [[noreturn]] inline void refuse(const char* name, const std::string& reason) {
