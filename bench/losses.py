@@ -1,0 +1,192 @@
+"""Beta losses against scikit-learn, and missing values against multiplicative updates in NumPy."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import signal, sparse
+from sklearn import decomposition
+from sklearn.decomposition._nmf import _beta_divergence
+
+from bench._common import DATA, table, timed
+from pynmf import NMF, SFNMF
+from pynmf.factorization import select_rank
+
+
+def spectrogram(frames: int, seed: int = 0) -> np.ndarray:
+    """Magnitudes (frames x 1,025) of decaying notes on 36 pitches, over faint noise."""
+    rng = np.random.default_rng(seed)
+    time, harmonics = np.arange(44100) / 22050, np.arange(1, 13)[:, None]
+    decays = np.exp(-time * (2 + 0.7 * harmonics)) / harmonics
+    notes = [
+        rng.uniform(0.3, 1, 12) @ (decays * np.sin(2 * np.pi * pitch * harmonics * time))
+        for pitch in 110 * 2 ** (np.arange(36) / 12)
+    ]
+    sound = 1e-3 * rng.normal(size=512 * frames + len(time))
+    for start in rng.integers(0, 512 * frames, frames // 6):
+        sound[start : start + len(time)] += rng.lognormal(0, 0.5) * notes[rng.integers(36)]
+    spectra = signal.stft(sound, nperseg=2048, noverlap=1536)[2][:, :frames]
+    # Loud enough that scikit-learn, which ignores entries under 1e-7, has the same loss.
+    return np.ascontiguousarray(3e4 * np.abs(spectra.T), np.float32)
+
+
+def word_counts() -> Any:
+    return sparse.load_npz(DATA / "matrices/basehock_counts.npz").astype(np.float32)
+
+
+def topic_counts(rows: int, columns: int, words: int, rank: int) -> sparse.csr_array:
+    """Documents of `words` words, each from a few of `rank` topics."""
+    rng = np.random.default_rng(0)
+    lengths = rng.multinomial(words, rng.dirichlet(np.full(rank, 0.1), rows))
+    topics = rng.dirichlet(np.full(columns, 0.05), rank)
+    documents = np.concatenate([np.repeat(np.arange(rows), n) for n in lengths.T])
+    terms = np.concatenate(
+        [rng.choice(columns, n, p=p) for n, p in zip(lengths.sum(0), topics, strict=True)]
+    )
+    return sparse.csr_array((np.ones(len(terms), np.float32), (documents, terms)), (rows, columns))
+
+
+def time_to(
+    target: float, make: Callable[..., Any], loss: Callable[..., float], X: Any, **given: Any
+) -> float:
+    """The time of the shortest whole fit whose loss is at most `target`; NaN if none is."""
+    probe = make(tol=0, callback=lambda step: step.objective <= target).fit(X, **given)
+    model = make(tol=0, max_iter=probe.n_iter_)
+    seconds, W = timed(lambda: model.fit_transform(X, **given))
+    return seconds if loss(W, model.components_) <= target * (1 + 1e-4) else np.nan
+
+
+def race(name: str, X: Any, rank: int, beta: float) -> list[Any]:
+    def loss(W: np.ndarray, H: np.ndarray) -> float:
+        return 2 * _beta_divergence(X.astype(float), W.astype(float), H.astype(float), beta)
+
+    runs = []
+    for init in ("nndsvda", "random"):
+        peer = decomposition.NMF(
+            rank, beta_loss=beta, solver="mu", init=init, tol=0, random_state=0
+        )
+        seconds, W = timed(partial(peer.fit_transform, X), 0)
+        runs.append((loss(W, peer.components_), seconds))
+    target, theirs = min(runs)
+    ours = time_to(target, partial(NMF, rank, beta_loss=beta), loss, X)
+    model = NMF(rank, beta_loss=beta)
+    default, W = timed(lambda: model.fit_transform(X))
+    shape = f"{X.shape[0]} x {X.shape[1]}"
+    return [
+        name,
+        shape,
+        rank,
+        beta,
+        theirs,
+        ours,
+        theirs / ours,
+        default,
+        loss(W, model.components_) / target,
+    ]
+
+
+def fits() -> Iterator[list[Any]]:
+    yield race("spectrogram", spectrogram(2000), 20, 1)
+    yield race("spectrogram, long", spectrogram(8000, 1).T.copy(), 16, 1)
+    yield race("spectrogram, float64", spectrogram(1000, 2).astype(float), 10, 1)
+    yield race("power spectrogram", spectrogram(1000, 3) ** 2, 10, 0)
+    yield race("spectrogram", spectrogram(1000, 4), 10, 0.5)
+    yield race("word counts, sparse", word_counts(), 20, 1)
+    yield race("drawn topics, sparse", topic_counts(5000, 10000, 60, 20), 20, 1)
+
+
+def steps() -> Iterator[list[Any]]:
+    for name, X in [("spectrogram", spectrogram(1000)), ("word counts", word_counts())]:
+        options = {"beta_loss": 1, "solver": "mu", "init": "random", "random_state": 0, "tol": 0}
+        ours, theirs = (kind(20, max_iter=100, **options) for kind in (NMF, decomposition.NMF))
+        times = [timed(partial(model.fit, X))[0] for model in (theirs, ours)]
+        assert ours.reconstruction_err_ < 1.001 * theirs.reconstruction_err_
+        yield [f'{name}: 100 iterations of "mu"', *times, times[0] / times[1]]
+        theirs.set_params(tol=1e-4, max_iter=200).components_ = H = ours.components_
+        for rows in (X[500:501], X):
+            (slow, V), (quick, W) = (timed(partial(m.transform, rows)) for m in (theirs, ours))
+            assert _beta_divergence(rows, W, H, 1) < 1.001 * _beta_divergence(rows, V, H, 1)
+            yield [f"{name}: transform of {rows.shape[0]}", slow, quick, slow / quick]
+
+
+def masked_updates(X: np.ndarray, mask: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """200 iterations of the weighted multiplicative rule."""
+    rng, kept = np.random.default_rng(0), (~mask).astype(np.float32)
+    W, H = (rng.random(shape, np.float32) for shape in [(len(X), rank), (rank, X.shape[1])])
+    seen = kept * X
+    for _ in range(200):
+        W *= seen @ H.T / ((kept * (W @ H)) @ H.T + 1e-9)
+        H *= W.T @ seen / (W.T @ (kept * (W @ H)) + 1e-9)
+    return W, H
+
+
+def completion(share: float, rank: int) -> list[Any]:
+    X = np.load(DATA / "expressions/aligned/lp_d9.npz")["frames"][:200].reshape(200, -1)
+    mask = np.random.default_rng(0).random(X.shape) < share
+
+    def loss(W: np.ndarray, H: np.ndarray) -> float:
+        return float(np.square(X - W @ H, dtype=float)[~mask].sum())
+
+    theirs, factors = timed(lambda: masked_updates(X, mask, rank), 0)
+    ours = time_to(loss(*factors), partial(NMF, rank), loss, X, mask=mask)
+    row = [share, rank, theirs, ours, theirs / ours]
+    for model in (NMF(rank), SFNMF(rank)):
+        seconds, W = timed(partial(model.fit_transform, X, mask=mask))
+        row += [seconds, float(np.sqrt(np.mean((X - W @ model.components_)[mask] ** 2)))]
+    return [*row, float(np.sqrt(np.mean((X - factors[0] @ factors[1])[mask] ** 2)))]
+
+
+def planted_ranks() -> Iterator[list[Any]]:
+    for noise in (0, 0.1, 0.4):
+        found = 0
+        for seed in range(20):
+            rng, rank = np.random.default_rng(seed), 2 + seed % 7
+            X = rng.gamma(1, 1, (100, rank)) @ rng.gamma(1, 1, (rank, 120))
+            X = np.maximum(X + noise * X.mean() * rng.normal(size=X.shape), 0)
+            found += select_rank(X, range(1, rank + 3)).best == rank
+        yield [noise, f"{found} of 20"]
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    table(
+        'Time to the loss of scikit-learn\'s better start ("mu", 200 iterations), in seconds',
+        [
+            "data",
+            "shape",
+            "rank",
+            "beta",
+            "scikit-learn",
+            "pynmf",
+            "speed-up",
+            "default fit",
+            "its loss / theirs",
+        ],
+        fits(),
+    )
+    table(
+        "Kullback-Leibler, rank 20, in seconds", ["", "scikit-learn", "pynmf", "speed-up"], steps()
+    )
+    table(
+        "A 200 x 4,096 video with hidden pixels: seconds, and RMS error on them in grey levels",
+        [
+            "hidden",
+            "rank",
+            "NumPy",
+            "pynmf, same loss",
+            "speed-up",
+            "NMF",
+            "error",
+            "SFNMF",
+            "error",
+            "NumPy's error",
+        ],
+        (completion(share, rank) for share, rank in [(0.1, 10), (0.5, 10), (0.2, 50)]),
+    )
+    table("Planted ranks of 2 to 8 in 100 x 120", ["noise / mean", "found"], planted_ranks())
+
+
+if __name__ == "__main__":
+    main()
