@@ -9,10 +9,10 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf._core import weighted
-from pynmf.engine.data import UNLIMITED, Data, Dense, native
+from pynmf.engine.data import UNLIMITED, Data, native
 from pynmf.engine.problem import Problem, Solver
-from pynmf.engine.sparse import Sparse
 from pynmf.engine.starts import Factors
+from pynmf.engine.weighted_start import like, plain_start
 
 BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 NOT_IN_MEMORY = (
@@ -88,14 +88,10 @@ class _Solver(weighted.Solver):
 
     def start(self, seed: int, threads: int, /) -> None:
         problem = self.problem
-        factors = _sampled_start(problem, seed) or _plain_start(problem, seed)
+        factors = _sampled_start(problem, seed) or plain_start(
+            problem.data, problem.options.rank, problem.beta, seed
+        )
         self.start_near(*factors, threads)
-
-
-def _like(data: Any, array: Any) -> Data:
-    if isinstance(array, np.ndarray):
-        return Dense(array, data.threads, data.budget)
-    return Sparse(array, data.threads)
 
 
 def _sampled_start(problem: WeightedProblem, seed: int) -> Factors | None:
@@ -107,41 +103,9 @@ def _sampled_start(problem: WeightedProblem, seed: int) -> Factors | None:
         return None
     chosen = np.arange(0, length - stride + 1, stride)
     chosen += np.random.default_rng(seed).integers(stride, size=len(chosen))
-    sample = _like(data, data.array[chosen] if tall else data.array[:, chosen])
+    sample = like(data, data.array[chosen] if tall else data.array[:, chosen])
     solver = WeightedProblem(sample, core.Options(rank, tol=1e-2), problem.beta).solver()
     solver.start(seed, data.threads)
     solver.advance(20, data.threads)
     none = np.empty((0, 0))
     return (none, solver.basis()) if tall else (solver.coefficients(), none)
-
-
-def _plain_start(problem: WeightedProblem, seed: int) -> Factors:
-    """A short fit under the squared loss, of data rescaled so that it resembles the beta loss.
-
-    That loss weighs an entry by about ``x^(beta - 2)``. The product of a row's and a column's sum
-    stands in for x. Counts that are mostly zeros have heavy tails too, which a root shortens.
-    """
-    data: Any = problem.data
-    rows, columns, power = np.ones((1, 1)), np.ones((1, 1)), 1
-    if problem.beta < 2:
-        X = data.array.astype(data.dtype)
-        X *= data.scale
-        rows, columns = (
-            ((sums + 1e-3 * sums.mean() + 1e-30) / (sums.mean() + 1e-30))
-            ** min(0.5, 1 - problem.beta / 2)
-            for sums in (X.sum(1)[:, None], X.sum(0)[None])
-        )
-        if isinstance(X, np.ndarray):
-            X *= 1 / rows
-            X *= 1 / columns
-        else:
-            at = X.tocoo(copy=False).coords
-            X.data *= (1 / rows)[at[0], 0]
-            X.data *= (1 / columns)[0, at[1]]
-        power = 2 if data.density < 0.5 else 1
-        rows = rows / np.float64(data.scale)
-        data = _like(data, X**0.5 if power == 2 else X)
-    plain = Problem(data, core.Options(problem.options.rank, tol=1e-3)).solver()
-    plain.start(seed, data.threads)
-    plain.advance(30, data.threads)
-    return plain.coefficients() ** power * rows, plain.basis() ** power * columns

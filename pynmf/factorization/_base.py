@@ -74,7 +74,7 @@ def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) ->
     """A caller's W or H. Errors begin with scikit-learn's words, which callers match."""
     whom = f"passed to NMF (input {name})"
     try:
-        factor = checks.factor(name, value, shape)
+        return checks.factor(name, value, shape)
     except ValueError as error:
         array = np.asarray(value)
         if array.ndim != 2 or array.dtype.kind not in "uif":
@@ -85,9 +85,6 @@ def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) ->
         if (array < 0).any():
             raise ValueError(f"Negative values in data {whom}: {error}") from None
         raise
-    if not factor.any():
-        raise ValueError(f"Array {whom} is full of zeros.")
-    return factor
 
 
 class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -190,6 +187,9 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             if init == "custom":
                 H = given_factor("H", H, (rank, columns))
                 init, n_init = (given_factor("W", W, (rows, rank)), H), 1
+                for name, factor in zip("WH", init, strict=True):
+                    if not factor.any():
+                        raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
             problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
             fit = fitting.fit(
                 problem,

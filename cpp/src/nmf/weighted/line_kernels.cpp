@@ -68,25 +68,65 @@ void predict(const Line<T>& line, const T* u, T floor, T* y) {
   }
 }
 
-template <class T, int Count>
-PYNMF_INLINE void project_from(Index k, const Line<T>& line, const T* values, T* out) {
-  for (; k + Count <= line.g.rows; k += Count) {
-    Vec<T> sums[Count] = {};
-    const T* rows = &line.g(k, 0);
-    for (Index i = 0; i < line.size; i += lanes<T>) {
-      const Vec<T> value = load(values + i);
-      PYNMF_UNROLL for (int r = 0; r < Count; ++r) {
-        sums[r] += value * load(rows + r * line.g.row_stride + i);
+template <class T, int Vectors>
+PYNMF_INLINE void predict_batch_from(Index i, const Line<T> line, const T* const* u, T floor,
+                                     T* const* y) {
+  for (; i + Vectors * lanes<T> <= line.size; i += Vectors * lanes<T>) {
+    // The lines lie one after another, and are needed next.
+    const T* const next = line.x + i * line_batch * (line.weights ? 2 : 1);
+    for (Index j = 0; j < Vectors * lanes<T> * line_batch * (line.weights ? 2 : 1);
+         j += line_step<T>)
+      __builtin_prefetch(next + j, 0, 2);
+    Vec<T> sums[Vectors][line_batch];
+    PYNMF_UNROLL for (auto& column : sums) {
+      PYNMF_UNROLL for (auto& sum : column) sum = splat(floor);
+    }
+    for (Index k = 0; k < line.g.rows; ++k) {
+      PYNMF_UNROLL for (int v = 0; v < Vectors; ++v) {
+        const Vec<T> g = in_register(load(&line.g(k, 0) + i + v * lanes<T>));
+        PYNMF_UNROLL for (int n = 0; n < line_batch; ++n) sums[v][n] += u[n][k] * g;
       }
     }
-    PYNMF_UNROLL for (int r = 0; r < Count; ++r) out[k + r] = total<T>(sums[r]);
+    PYNMF_UNROLL for (int v = 0; v < Vectors; ++v) {
+      PYNMF_UNROLL for (int n = 0; n < line_batch; ++n) store(y[n] + i + v * lanes<T>, sums[v][n]);
+    }
   }
-  if constexpr (Count > 1) project_from<T, Count / 2>(k, line, values, out);
+  if constexpr (Vectors > 1) predict_batch_from<T, Vectors / 2>(i, line, u, floor, y);
+}
+
+template <class T>
+void predict_batch(const Line<T>& line, const T* const* u, T floor, T* const* y) {
+  predict_batch_from<T, vector_registers / 8>(0, line, u, floor, y);
+}
+
+// From row k of G on, in blocks of Rows and then in smaller ones.
+template <class T, int Lines, int Rows>
+PYNMF_INLINE void project_from(Index k, const Line<T> line, const T* const* values, T* const* out) {
+  for (; k + Rows <= line.g.rows; k += Rows) {
+    Vec<T> sums[Rows][Lines] = {};
+    for (Index i = 0; i < line.size; i += lanes<T>) {
+      Vec<T> value[Lines];
+      PYNMF_UNROLL for (int n = 0; n < Lines; ++n) value[n] = in_register(load(values[n] + i));
+      PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Vec<T> g = in_register(load(&line.g(k + r, 0) + i));
+        PYNMF_UNROLL for (int n = 0; n < Lines; ++n) sums[r][n] += value[n] * g;
+      }
+    }
+    PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+      PYNMF_UNROLL for (int n = 0; n < Lines; ++n) out[n][k + r] = total<T>(sums[r][n]);
+    }
+  }
+  if constexpr (Rows > 1) project_from<T, Lines, Rows / 2>(k, line, values, out);
 }
 
 template <class T>
 void project(const Line<T>& line, const T* values, T* out) {
-  project_from<T, 4>(0, line, values, out);
+  project_from<T, 1, 4>(0, line, &values, &out);
+}
+
+template <class T>
+void project_batch(const Line<T>& line, const T* const* values, T* const* out) {
+  project_from<T, line_batch, vector_registers == 32 ? 5 : 2>(0, line, values, out);
 }
 
 // Each form keeps its relative accuracy as y nears x.
@@ -106,7 +146,7 @@ PYNMF_INLINE Vec<T> divergence(Vec<T> x, Vec<T> y, T beta) {
 }
 
 template <class T>
-double loss(const Line<T>& line, T beta, const T* u, const T* y) {
+PYNMF_INLINE double summed_loss(const Line<T> line, T beta, const T* u, const T* y) {
   constexpr Index run = 32 * lanes<T>;  // Longer sums are taken in double.
   double sum = 0, covered = 0, whole = 0;
   for (Index first = 0; first < line.size; first += run) {
@@ -125,7 +165,20 @@ double loss(const Line<T>& line, T beta, const T* u, const T* y) {
 }
 
 template <class T>
-void terms(const Line<T>& line, T beta, const T* y, const Terms<T> out) {
+double loss(const Line<T>& line, T beta, const T* u, const T* y) {
+  if (!line.weights) return summed_loss(line, T(1), u, y);  // Loops with no branch in them.
+  if (beta == 0) return summed_loss(line, T(0), u, y);
+  return summed_loss(line, beta, u, y);
+}
+
+template <class T>
+void terms(const Line<T>& given, T beta, const T* y, const Terms<T> out) {
+  const Line<T> line = given;
+  if (!line.weights && !out.slope && !out.curvature) {  // The inner loop of "mu" under beta 1.
+    for (Index i = 0; i < line.size; i += lanes<T>)
+      store(out.rising + i, load(line.x + i) * reciprocal<T>(load(y + i)));
+    return;
+  }
   for (Index i = 0; i < line.size; i += lanes<T>) {
     const Vec<T> x = load(line.x + i), fit = load(y + i), weight = weights_at(line, i);
     const Vec<T> falling = weight * power_below(fit, beta);
@@ -253,9 +306,9 @@ template <class T>
 template <Isa>
 const LineKernels<T>& LineKernels<T>::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr LineKernels table{isa::gather<T>, isa::predict<T>, isa::project<T>,
-                                     isa::loss<T>,   isa::terms<T>,   isa::scale_rows<T>,
-                                     isa::sweep<T>};
+  static constexpr LineKernels table{isa::gather<T>,        isa::predict<T>,       isa::project<T>,
+                                     isa::predict_batch<T>, isa::project_batch<T>, isa::loss<T>,
+                                     isa::terms<T>,         isa::scale_rows<T>,    isa::sweep<T>};
   return table;
 }
 

@@ -34,7 +34,7 @@ struct LinePenalty {
   Index frozen;
 };
 
-// Half the loss has the slope falling - rising in each y. Any of these may be null.
+// Half the loss has the slope falling - rising in each y. Null ones are not wanted.
 template <class T>
 struct Terms {
   T* rising = nullptr;     // m x y^(beta - 2)
@@ -42,6 +42,9 @@ struct Terms {
   T* slope = nullptr;      // Their difference, without cancellation.
   T* curvature = nullptr;  // The root of the slope's derivative, or zero where that is negative.
 };
+
+// Dense lines share G, and this many of them can share each reading of it.
+constexpr int line_batch = 4;
 
 template <class T>
 struct LineKernels {
@@ -53,6 +56,10 @@ struct LineKernels {
   void (*predict)(const Line<T>&, const T* u, T floor, T* y);
   // out = G values.
   void (*project)(const Line<T>&, const T* values, T* out);
+
+  // Both, for line_batch lines with one G.
+  void (*predict_batch)(const Line<T>&, const T* const* u, T floor, T* const* y);
+  void (*project_batch)(const Line<T>&, const T* const* values, T* const* out);
 
   // Half the loss: sum m d(x | y).
   double (*loss)(const Line<T>&, T beta, const T* u, const T* y);

@@ -38,7 +38,7 @@ LineSolver<T>::LineSolver(Index rank, Index longest, double beta, LinePenalty<T>
 template <class T>
 void LineSolver<T>::predict() {
   if (std::exchange(predicted_, true)) return;
-  kernel_.predict(line, u.data(), beta_ == 2 ? 0 : least_prediction<T>, y_.data());
+  kernel_.predict(line, u.data(), floor(), y_.data());
 }
 
 template <class T>
@@ -57,13 +57,35 @@ double LineSolver<T>::objective() {
 }
 
 template <class T>
-void LineSolver<T>::split_gradient() {
-  T *const rising = work_.data(), *const falling = line.weights ? rising + line.size : nullptr;
-  predict();
-  kernel_.terms(line, beta_, y_.data(), {.rising = rising, .falling = falling});
-  kernel_.project(line, rising, numerator.data());
-  if (falling) return kernel_.project(line, falling, denominator.data());
-  std::copy_n(line.totals, rank_, denominator.begin());
+void LineSolver<T>::predict_all(std::span<LineSolver> solvers) {
+  if (solvers.size() != line_batch || solvers[0].predicted_) return;
+  T *u[line_batch], *y[line_batch];
+  for (int n = 0; n < line_batch; ++n)
+    u[n] = solvers[n].u.data(), y[n] = solvers[n].y_.data(), solvers[n].predicted_ = true;
+  solvers[0].kernel_.predict_batch(solvers[0].line, u, solvers[0].floor(), y);
+}
+
+template <class T>
+void LineSolver<T>::split_gradients(std::span<LineSolver> solvers) {
+  predict_all(solvers);
+  const LineKernels<T>& kernel = solvers[0].kernel_;
+  const Line<T>& shared = solvers[0].line;
+  const int count = int(solvers.size()), parts = shared.weights ? 2 : 1;
+  T *terms[2][line_batch] = {}, *sums[2][line_batch];
+  for (int n = 0; n < count; ++n) {
+    LineSolver& own = solvers[n];
+    for (int part = 0; part < parts; ++part) terms[part][n] = &own.work_[part * shared.size];
+    sums[0][n] = own.numerator.data(), sums[1][n] = own.denominator.data();
+    own.predict();
+    kernel.terms(own.line, own.beta_, own.y_.data(), {terms[0][n], terms[1][n]});
+    if (parts == 1) std::copy_n(shared.totals, own.rank_, sums[1][n]);
+  }
+  for (int part = 0; part < parts; ++part) {
+    if (count == line_batch)
+      kernel.project_batch(shared, terms[part], sums[part]);
+    else
+      for (int n = 0; n < count; ++n) kernel.project(shared, terms[part][n], sums[part][n]);
+  }
 }
 
 template <class T>
@@ -214,7 +236,7 @@ template <class T>
 void LineSolver<T>::guess() {
   std::ranges::fill(u, 1);
   moved();
-  split_gradient();
+  split_gradients({this, 1});
   for (Index k = 0; k < rank_; ++k) u[k] = denominator[k] > 0 ? numerator[k] / denominator[k] : 0;
   moved();
   for (int sweep = 0; sweep < 2; ++sweep) descend();

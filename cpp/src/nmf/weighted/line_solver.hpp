@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "nmf/weighted/line_kernels.hpp"
@@ -20,11 +21,13 @@ class LineSolver {
   double loss();  // Half the loss at u.
 
   // Sets `numerator` and `denominator` of the multiplicative update, without the penalty.
-  void split_gradient();
+  // Several solvers must have lines with one G.
+  static void split_gradients(std::span<LineSolver> solvers);
+  static void predict_all(std::span<LineSolver> solvers);
   // Sets `gradient` and `hessian` (rank x rank) of half the loss, without the penalty.
   void expand();
 
-  // The multiplicative update, for the parts that split_gradient() gave and a caller added to.
+  // The multiplicative update, for the parts that split_gradients() gave and a caller added to.
   void multiply(double exponent);
   // Coordinate descent, which never raises the objective. See LineKernels::sweep for `turn`.
   void descend(Index turn = -1);
@@ -38,6 +41,7 @@ class LineSolver {
   std::vector<double> hessian;
 
  private:
+  T floor() const { return beta_ == 2 ? 0 : least_prediction<T>; }
   void moved() { predicted_ = false, loss_.reset(); }
   void predict();
   double objective();  // Half the loss at u, with the penalty.

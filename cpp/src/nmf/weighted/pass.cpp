@@ -90,20 +90,27 @@ class TypedPass final : public Pass {
     const Index longest = lines(step.side, execution).longest;
     const bool second_order = step.rule == Rule::solve || step.rule == Rule::expand;
     const double cost = rank * (step.rule == Rule::solve ? 10 : 1) * (16.0 + second_order * rank);
-    return 2 * sum_over_lines(step.side, &factor, cost, execution, [&] {
-             return [&, solver = LineSolver<T>(rank, longest, beta,
-                                               {l1.data(), l2.data(), step.frozen})](
-                        Index index, const Line<T>& line) mutable {
-               solver.take(line);
-               return apply(step, factor, index, own.row(index), solver);
-             };
-           });
+    const bool batches =
+        step.rule == Rule::multiply || step.rule == Rule::split || step.rule == Rule::keep;
+    const int batch = batches && !sparse_ ? line_batch : 1;
+    const auto make_visitor = [&] {
+      std::vector<LineSolver<T>> solvers;
+      for (int n = 0; n < batch; ++n)
+        solvers.emplace_back(rank, longest, beta,
+                             LinePenalty<T>{l1.data(), l2.data(), step.frozen});
+      return
+          [&, solvers = std::move(solvers)](Index first, std::span<const Line<T>> lines) mutable {
+            return visit(step, factor, first, lines, own, {solvers.data(), lines.size()});
+          };
+    };
+    return 2 * sum_over_lines(step.side, &factor, cost, batch, execution, make_visitor);
   }
 
   std::pair<double, double> totals(const Execution& execution) override {
     const auto sum = [&](bool of_values) {
-      return sum_over_lines(rows, nullptr, 16, execution, [=] {
-        return [=](Index, const Line<T>& line) {
+      return sum_over_lines(rows, nullptr, 16, 1, execution, [=] {
+        return [=](Index, std::span<const Line<T>> lines) {
+          const Line<T>& line = lines[0];
           if (of_values && line.weights)
             return std::transform_reduce(line.x, line.x + line.size, line.weights, 0.0);
           const T* const terms = of_values ? line.x : line.weights;
@@ -115,20 +122,40 @@ class TypedPass final : public Pass {
   }
 
  private:
-  // The solver's unknowns are u_k = own_k / scales_k.
-  static double apply(const Step& step, const OtherFactor<T>& factor, Index index, double* own,
-                      LineSolver<T>& solver) {
+  // A solver's unknowns are u_k = own_k / scales_k.
+  static double visit(const Step& step, const OtherFactor<T>& factor, Index first,
+                      std::span<const Line<T>> lines, Matrix& own,
+                      std::span<LineSolver<T>> solvers) {
+    const Index count = Index(lines.size());
+    for (Index n = 0; n < count; ++n) {
+      solvers[n].take(lines[n]);
+      for (Index k = 0; k < own.cols(); ++k)
+        solvers[n].u[k] = T(own(first + n, k) / factor.scales[k]);
+    }
+    if (step.rule == Rule::multiply || step.rule == Rule::split)
+      LineSolver<T>::split_gradients(solvers);
+    double loss = 0;
+    if (step.loss == Step::Loss::before)
+      for (LineSolver<T>& solver : solvers) loss += solver.loss();
+    for (Index n = 0; n < count; ++n)
+      apply(step, factor, first + n, own.row(first + n), solvers[n]);
+    if (step.loss != Step::Loss::after) return loss;
+    LineSolver<T>::predict_all(solvers);
+    for (LineSolver<T>& solver : solvers) loss += solver.loss();
+    return loss;
+  }
+
+  static void apply(const Step& step, const OtherFactor<T>& factor, Index index, double* own,
+                    LineSolver<T>& solver) {
     const std::vector<double>& scales = factor.scales;
     const Index rank = Index(scales.size());
     double* const first = step.parts ? (*step.parts)[0].row(index) : nullptr;
     double* const second = step.parts ? (*step.parts)[1].row(index) : nullptr;
-    for (Index k = 0; k < rank; ++k) solver.u[k] = T(own[k] / scales[k]);
 
     if (step.rule == Rule::descend) solver.descend(step.turn < 0 ? -1 : step.turn + index);
     if (step.rule == Rule::guess) solver.guess();
     if (step.rule == Rule::solve) solver.solve();
     if (step.rule == Rule::multiply) {
-      solver.split_gradient();
       for (Index k = 0; first && k < rank; ++k) {
         solver.numerator[k] += T(first[k] * scales[k]);
         solver.denominator[k] += T(second[k] * scales[k]);
@@ -136,7 +163,6 @@ class TypedPass final : public Pass {
       solver.multiply(step.exponent);
     }
     if (step.rule == Rule::split) {
-      solver.split_gradient();
       for (Index k = 0; k < rank; ++k)
         first[k] = solver.numerator[k] / scales[k], second[k] = solver.denominator[k] / scales[k];
     } else if (step.rule == Rule::expand) {
@@ -153,7 +179,6 @@ class TypedPass final : public Pass {
         if (!(free && factor.totals[k] == 0 && (step.l2.empty() || step.l2[k] == 0)))
           own[k] = solver.u[k] * scales[k];
     }
-    return step.want_loss ? solver.loss() : 0;
   }
 
   const Lines<T>& lines(Side side, const Execution& execution) {
@@ -210,10 +235,11 @@ class TypedPass final : public Pass {
     return line;
   }
 
-  // Adds up visit(index, line), where each thread has its own visit = make_visitor(). The groups of
-  // lines are fixed by the shape, so the thread count changes no bit. `cost` is that of an entry.
+  // Adds up visit(first, lines), at most `batch` lines at a time. Each thread has its own visit =
+  // make_visitor(). The groups of lines are fixed by the shape, so the thread count changes no bit.
+  // `cost` is that of an entry.
   template <class MakeVisitor>
-  double sum_over_lines(Side side, const OtherFactor<T>* factor, double cost,
+  double sum_over_lines(Side side, const OtherFactor<T>* factor, double cost, int batch,
                         const Execution& execution, const MakeVisitor& make_visitor) {
     const Lines<T>& all = lines(side, execution);
     const Index count = shape[side], room = parts_ * all.longest;
@@ -241,8 +267,9 @@ class TypedPass final : public Pass {
       T* const block = all.packed.size() ? &all.packed[first * room] : worker.room.data();
       if (!sparse_ && !all.packed.size()) read(all, side, first, size, block);
       double sum = 0;
+      Line<T> taken[line_batch];
       for (Index i = 0; i < size; ++i) {
-        Line<T> line{};
+        Line<T>& line = taken[i % batch] = {};
         if (sparse_) {
           line = gather(all, first + i, factor, block, worker.indices.data());
         } else {
@@ -251,7 +278,8 @@ class TypedPass final : public Pass {
           if (factor) line.g = factor->view.transposed();
         }
         if (factor) line.totals = factor->totals.data();
-        sum += worker.visit(first + i, line);
+        if (i % batch + 1 == batch || i + 1 == size)
+          sum += worker.visit(first + i - i % batch, {taken, size_t(i % batch + 1)});
       }
       sums[task] = sum;
     });

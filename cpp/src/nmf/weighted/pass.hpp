@@ -21,6 +21,7 @@ struct Step {
     split,   // Fills `parts` with the numerator and the denominator.
     expand,  // Fills `parts` with the gradient and the Hessian (lines x rank^2) of half the loss.
   };
+  enum class Loss { none, before, after };  // When to measure it.
   Rule rule = Rule::keep;
   Side side = rows;
   double l1 = 0;
@@ -28,7 +29,7 @@ struct Step {
   Index frozen = 0;
   double exponent = 1;  // Of the multiplicative update.
   Index turn = -1;      // Counts the iterations, if descents may skip some of the zeros.
-  bool want_loss = false;
+  Loss loss = Loss::none;
   std::array<Matrix, 2>* parts = nullptr;
 };
 
@@ -40,7 +41,7 @@ class Pass {
                                   const Execution& execution);
   virtual ~Pass() = default;
 
-  // Updates `own`, the factor of the step's side. Returns the loss afterwards, on request.
+  // Updates `own`, the factor of the step's side. Returns the loss, on request.
   virtual double run(const Step& step, Matrix& own, const Matrix& other,
                      const Execution& execution) = 0;
   // The sum of the weights, and the weighted sum of the values.

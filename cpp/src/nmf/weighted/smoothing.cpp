@@ -122,8 +122,8 @@ double Smoothing::descend(Matrix& w, const Matrix& h, int sweeps,
                           const Execution& execution) const {
   const Index frames = w.rows(), rank = w.cols();
   std::array parts{Matrix(frames, rank), Matrix(frames, rank * rank)};
-  const double loss =
-      pass_.run({.rule = Rule::expand, .want_loss = true, .parts = &parts}, w, h, execution);
+  const double loss = pass_.run({.rule = Rule::expand, .loss = Step::Loss::after, .parts = &parts},
+                                w, h, execution);
   LocalModel model{precision_, squared_lengths(h), {}, Matrix(rank, frames)};
   for (double& weight : model.weights) weight *= weight_;
   for (Index t = 0; t < frames; ++t) {
@@ -141,7 +141,7 @@ double Smoothing::descend(Matrix& w, const Matrix& h, int sweeps,
   Matrix next = transposed(courses);
   const double limit = (loss + value(w, h)) * (1 + 4 * pass_.epsilon);
   for (const double share : {0.9, 0.5, 0.5, 0.5, 0.25, 0.25, 0.1, 0.1, 0.1, 0.1}) {
-    const double next_loss = pass_.run({.want_loss = true}, next, h, execution);
+    const double next_loss = pass_.run({.loss = Step::Loss::after}, next, h, execution);
     if (next_loss + value(next, h) <= limit) return w = std::move(next), next_loss;
     for (Index i = 0; i < w.size(); ++i)
       next.data()[i] = w.data()[i] + share * (next.data()[i] - w.data()[i]);

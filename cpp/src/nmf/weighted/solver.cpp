@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "nmf/coefficient_step.hpp"
 #include "nmf/encode.hpp"
@@ -12,6 +13,7 @@ namespace pynmf::weighted {
 namespace {
 
 using Rule = Step::Rule;
+using Loss = Step::Loss;
 using Factors = std::array<Matrix, 2>;  // By side.
 
 std::span<double> entries(Matrix& matrix) { return {matrix.data(), size_t(matrix.size())}; }
@@ -103,7 +105,7 @@ class Problem {
   }
 
   double loss(Factors& factors, const Execution& execution) const {
-    return pass->run({.want_loss = true}, factors[rows], factors[columns], execution);
+    return pass->run({.loss = Loss::after}, factors[rows], factors[columns], execution);
   }
 
   bool shrinks() const { return shrinkage[rows].active() || shrinkage[columns].active(); }
@@ -156,17 +158,17 @@ class Solver::Implementation {
     momentum_ = 0.5, momentum_cap_ = 1;
   }
 
-  // Updates one factor. Returns the loss afterwards, on request.
-  double update(Factors& factors, Side side, Rule rule, double exponent, bool want_loss,
+  // Updates one factor. Returns the loss, on request.
+  double update(Factors& factors, Side side, Rule rule, double exponent, Loss loss,
                 const Execution& execution) const {
     const Smoothing& smoothing = problem.smoothing;
     Step step = problem.step(rule, side);
-    step.exponent = exponent, step.want_loss = want_loss;
+    step.exponent = exponent, step.loss = loss;
     if (extrapolates_) step.turn = Index(history.size());
     std::array<Matrix, 2> parts;
     if (side == columns) {
       step.frozen = options.fixed;
-      if (step.frozen == options.rank && !want_loss) return 0;
+      if (step.frozen == options.rank && loss == Loss::none) return 0;
       if (smoothing.active()) step.l2 = smoothing.energies(factors[rows]);
     } else if (smoothing.active()) {
       if (rule == Rule::descend)
@@ -242,12 +244,12 @@ class Solver::Implementation {
     const bool extrapolates = extrapolates_ = !ahead_.empty();
     Factors next{extrapolates ? std::move(ahead_) : current[rows], current[columns]};
     ahead_ = {};
-    update(next, columns, Rule::descend, 1, false, execution);
+    update(next, columns, Rule::descend, 1, Loss::none, execution);
     if (extrapolates)
       move_on(next[columns], plain_basis_), std::swap(next[columns], plain_basis_);
     else
       plain_basis_ = next[columns];
-    if (!accept(next, update(next, rows, Rule::descend, 1, true, execution))) {
+    if (!accept(next, update(next, rows, Rule::descend, 1, Loss::after, execution))) {
       if (!extrapolates) return false;
       momentum_cap_ = momentum_, momentum_ /= 1.5;
       return descend(execution);
@@ -269,14 +271,23 @@ class Solver::Implementation {
   }
 
   // With a quadratic penalty the plain rule can overshoot, and is then damped.
+  // The next update of W finds the loss on its way, so it is made at once and kept for next time.
   bool multiply(const Execution& execution) {
     const bool penalised = problem.shrinks() || problem.smoothing.active();
     for (const double damping : {1.0, 0.5, 0.125}) {
-      Factors next = current;
       const double exponent = damping * safe_exponent(beta);
-      update(next, rows, Rule::multiply, exponent, false, execution);
-      if (accept(next, update(next, columns, Rule::multiply, exponent, true, execution)))
+      const bool known = !ahead_.empty();
+      Factors next{known ? std::exchange(ahead_, {}) : current[rows], current[columns]};
+      if (!known) update(next, rows, Rule::multiply, exponent, Loss::none, execution);
+      update(next, columns, Rule::multiply, exponent, Loss::none, execution);
+      Matrix w = next[rows];
+      const double loss =
+          update(next, rows, Rule::multiply, safe_exponent(beta), Loss::before, execution);
+      std::swap(w, next[rows]);
+      if (accept(next, loss)) {
+        if (options.method == Method::mu) ahead_ = std::move(w);
         return true;
+      }
       if (!penalised) break;
     }
     return false;
@@ -292,7 +303,7 @@ class Solver::Implementation {
   }
 
   std::vector<double> scaled_history_;
-  Matrix ahead_, plain_basis_;  // The extrapolated W or none, and H before its extrapolation.
+  Matrix ahead_, plain_basis_;  // The next step's W or none, and H before its extrapolation.
   bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
   double momentum_ = 0, momentum_cap_ = 0;
 };
@@ -359,12 +370,12 @@ Matrix encode(const Observations& observations, View<const double> basis, const 
               const Execution& execution) {
   const Problem problem(observations, penalty, basis.rows, !penalty.precision.empty(), execution);
   Matrix h = problem.taken(basis, columns), w(problem.pass->shape[rows], basis.rows);
-  // Without shrinkage the lengths of the components are free, and are kept clear of overflow.
+  // Smoothing squares the lengths of the components, which are free, and could overflow.
   std::vector<double> scales(basis.rows, 1);
-  for (Index k = 0; k < basis.rows && !problem.shrinks(); ++k)
+  for (Index k = 0; k < basis.rows && problem.smoothing.active(); ++k)
     scales[k] = unit_scale(
         checked_maximum(View<const double>(h.view().block(0, k, h.rows(), 1)), execution));
-  scale_columns(h, scales);
+  if (problem.smoothing.active()) scale_columns(h, scales);
   problem.pass->run(problem.step(Rule::solve, rows), w, h, execution);
   if (problem.smoothing.active()) problem.smoothing.solve(w, h, execution);
   for (double& scale : scales) scale /= problem.root;
