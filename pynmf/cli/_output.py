@@ -38,14 +38,13 @@ def output_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe,
-    so pass negative numbers as numbers."""
+    """Write a table, whose text a spreadsheet will not run."""
+    from pynmf.files import inert
 
-    def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if risky else cell
+    def safe(cell: object) -> object:
+        return inert(cell) if isinstance(cell, str) else cell
 
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(inert, header))
-        writer.writerows(map(inert, row) for row in rows)
+        writer.writerow(map(safe, header))
+        writer.writerows(map(safe, row) for row in rows)

@@ -70,6 +70,17 @@ def fit(
     return best
 
 
+@contextmanager
+def all_or_nothing(estimator: object) -> Iterator[None]:
+    """A fit that fails or is interrupted leaves the estimator as it was."""
+    before = dict(estimator.__dict__)
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
 def _started(
     problem: Problem,
     init: str | starts.Factors | None,

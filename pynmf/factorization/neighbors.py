@@ -1,11 +1,13 @@
 """The nearest-neighbour graph on the rows of a matrix."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+from pynmf import _core
 from pynmf._core import nmf as core
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
@@ -52,7 +54,7 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
         raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
     X = data.array
     if sparse.issparse(X) or (X.shape[1] <= FEW_COLUMNS and rows > 1000):
-        nearest, squared, norms = _search_with_scikit_learn(X * np.float64(data.scale), count)
+        nearest, squared, norms = _search_in_blocks(X * np.float64(data.scale), count, data.threads)
     else:
         nearest, squared, norms = core.nearest_rows(X, data.scale, count, data.threads)
 
@@ -68,17 +70,22 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
     return graph.maximum(graph.T).tocsr()
 
 
-def _search_with_scikit_learn(X: Any, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As the core's `nearest_rows`."""
+def _search_in_blocks(
+    X: Any, count: int, threads: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As the core's `nearest_rows`, by scikit-learn or a tree. Between blocks, Ctrl-C is heard."""
+    from scipy.spatial import KDTree
     from sklearn.neighbors import NearestNeighbors
     from sklearn.utils.extmath import row_norms
 
-    rows, X = X.shape[0], X.tocsr() if sparse.issparse(X) else X
-    index = NearestNeighbors(n_neighbors=count + 1).fit(X)
-    height = (
-        max(16, 2**22 // rows) if sparse.issparse(X) else 4096
-    )  # Between blocks, Ctrl-C is heard.
-    blocks = [index.kneighbors(X[top : top + height]) for top in range(0, rows, height)]
+    rows = X.shape[0]
+    if sparse.issparse(X):
+        X, height = X.tocsr(), max(16, 2**22 // rows)
+        query = NearestNeighbors(n_neighbors=count + 1).fit(X).kneighbors
+    else:
+        tree, height = KDTree(X, balanced_tree=False), 4096
+        query = partial(tree.query, k=count + 1, workers=threads or _core.default_threads())
+    blocks = [query(X[top : top + height]) for top in range(0, rows, height)]
     distances, nearest = map(np.vstack, zip(*blocks, strict=True))
     others = nearest != np.arange(rows)[:, None]
     others[others.all(1), -1] = False  # A row with many duplicates may not have found itself.

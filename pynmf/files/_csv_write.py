@@ -9,9 +9,13 @@ _FORMULA = re.compile(r"(?!-\d+([.,]\d+)?\Z)(\s*[-=+@\uff0b\uff0d\uff1d\uff20]|[
 _NEEDS_QUOTES = re.compile(r'[\s",;|]')
 
 
+def inert(text: str) -> str:
+    """The text, with a leading apostrophe if a spreadsheet would run it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def _as_text(label: str) -> str:
-    if _FORMULA.match(label):
-        label = f"'{label}"
+    label = inert(label)
     return '"' + label.replace('"', '""') + '"' if _NEEDS_QUOTES.search(label) else label
 
 

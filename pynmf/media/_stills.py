@@ -27,12 +27,12 @@ class Folder:
         if not self._files:
             raise VideoError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
         self.times = np.arange(len(self._files)) / DEFAULT_FPS
-        self.first = _image(self._files[0])
+        self.first = read_picture(self._files[0])
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
         for number in numbers:
             file = self._files[number]
-            yield number, _like(self.first, _image(file), f"{file}")
+            yield number, _like(self.first, read_picture(file), f"{file}")
 
 
 class Stack:
@@ -85,15 +85,17 @@ def _ends_early(tiff: Any) -> bool:
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     """The files of these kinds that are not hidden, in natural order."""
     files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
-    return sorted((f for f in files if f.is_file() and not f.name.startswith(".")), key=_natural)
+    return sorted(
+        (f for f in files if f.is_file() and not f.name.startswith(".")), key=natural_order
+    )
 
 
-def _natural(file: Path) -> tuple[list[str | int], str]:
+def natural_order(file: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", file.stem.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name
 
 
-def _image(file: Path) -> Picture:
+def read_picture(file: Path) -> Picture:
     if file.suffix.lower() in TIFF_SUFFIXES:
         stack = Stack(file)
         if len(stack.times) > 1:

@@ -1,8 +1,6 @@
 """What the estimators of this package share: input, starts and the record of a fit."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -112,16 +110,6 @@ class WholeImageFactorization(BaseFactorization):
             message = f"{type(self).__name__} had not converged at max_iter={max_iter}; raise it"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return fit.coefficients
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves the estimator as it was."""
-        before = dict(self.__dict__)
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from pynmf._core import margin as core
 from pynmf._core.nmf import Precision
 from pynmf.engine import checks
 from pynmf.engine.data import Dense
-from pynmf.engine.fitting import Callback
+from pynmf.engine.fitting import Callback, all_or_nothing
 from pynmf.factorization.neighbors import connect_neighbors
 from pynmf.recognition import _methods
 from pynmf.recognition._base import WholeImageFactorization
@@ -127,7 +127,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Learn from X, of shape (n, features) or (n, height, width), and n labels of any type."""
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             data = self._checked(X, reset=True)
             self.classes_, labels = number_classes(y, data.shape[0])
             rank = self.n_components

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pynmf._core import vision
 from pynmf.media import NoFaceError, find_face
 from pynmf.media._read import MAX_BYTES
-from pynmf.media._stills import IMAGE_SUFFIXES, _image, _natural
+from pynmf.media._stills import IMAGE_SUFFIXES, natural_order, read_picture
 
 SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
@@ -62,10 +62,10 @@ def load_image_folder(
     """
     shape = _shape(32 if size is None and crop_faces else size)
     files, labels = _list(Path(path))
-    fixed = shape or _image(files[0]).pixels.shape
+    fixed = shape or read_picture(files[0]).pixels.shape
     images = _allocate((len(files), *fixed), np.uint8, max_bytes)
     for i, file in enumerate(files):
-        pixels = _image(file).pixels
+        pixels = read_picture(file).pixels
         if shape is None and pixels.shape != fixed:
             raise ValueError(
                 f"{file} is {pixels.shape[1]} x {pixels.shape[0]}, but {files[0]} is "
@@ -120,7 +120,9 @@ def _list(path: Path) -> tuple[list[Path], list[str]]:
 
 def _entries(folder: Path) -> list[Path]:
     entries = (entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    return sorted((entry for entry in entries if entry.name.lower() not in _CLUTTER), key=_natural)
+    return sorted(
+        (entry for entry in entries if entry.name.lower() not in _CLUTTER), key=natural_order
+    )
 
 
 def _files_within(folder: Path) -> list[Path]:

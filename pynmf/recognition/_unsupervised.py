@@ -6,7 +6,7 @@ import numpy as np
 
 from pynmf.engine import checks
 from pynmf.engine.data import Dense
-from pynmf.engine.fitting import Callback
+from pynmf.engine.fitting import Callback, all_or_nothing
 from pynmf.factorization._base import TOL
 from pynmf.recognition._base import MAX_WEIGHT, WholeImageFactorization
 from pynmf.recognition._problem import best_codes
@@ -23,7 +23,7 @@ class _Transformer(WholeImageFactorization):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Learn the basis, and return the codes of X."""
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             data = self._checked(X, reset=True)
             return self._factorize(data, self.n_components, self.tol, **self._terms(data))
 

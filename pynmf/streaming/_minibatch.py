@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from sklearn.utils import check_random_state
 from pynmf._core import nmf as core
 from pynmf.engine import checks, fitting
 from pynmf.engine.data import Data
+from pynmf.engine.fitting import all_or_nothing
 from pynmf.engine.weighted import WeightedProblem, beta_of
 from pynmf.factorization import NMF
 from pynmf.factorization._base import INITS, BaseFactorization
@@ -132,7 +132,7 @@ class MiniBatchNMF(BaseFactorization):
 
         With ``init="custom"``, `H` is the start in the first call; `W` is not needed.
         """
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             first = not hasattr(self, "stream_")
             matrix = self._rows(X, reset=first)
             rows = _batches.batch(matrix, 0, matrix.shape[0])
@@ -158,7 +158,7 @@ class MiniBatchNMF(BaseFactorization):
         patience = self.max_no_improvement
         if patience is not None:
             checks.whole("max_no_improvement", patience, 1)
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             matrix = self._rows(X, reset=True)
             whole = self._problem(matrix, 1, 0)
             # The sample stays in the sums for a while, and speaks for the rows that come late.
@@ -185,15 +185,6 @@ class MiniBatchNMF(BaseFactorization):
                 stacklevel=3,
             )
         return coefficients
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        before = dict(self.__dict__)
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise
 
     def _steps(self, count: int) -> Iterator[int]:
         if not self.verbose:

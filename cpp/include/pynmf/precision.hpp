@@ -49,7 +49,8 @@ class Precision {
  private:
   void finish();
   double neighbor_sum(Index t, const double* w) const;
-  void refine(const double* curvature, double weight, const double* target, double* w) const;
+  void refine(const double* curvature, double weight, double stiffness, const double* target,
+              double* w) const;
   void solve_chain(const double* curvature, double weight, const double* target, double* w,
                    double* work) const;
 

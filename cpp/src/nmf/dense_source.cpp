@@ -92,14 +92,22 @@ class DenseSource final : public PanelSource<T> {
     const auto& products = kernels<TileKernels<T>>();
     const Index first = first_tile(panel), count = first_tile(panel + 1) - first;
     const Index size = pass.rank * width, band_size = panel_tiles_ * band_height_ * width;
-    T* const targets = scratch_[thread].reserve((panel_tiles_ + 2) * size + 2 * band_size);
+    // Without a copy, a panel of modest size is still packed only once in a pass.
+    const Index panel_size = panel_tiles_ * width * layout.rows;
+    const bool holds =
+        !keeps_copy_ && panel_size * Index(sizeof(T)) <= std::min<Index>(budget_ / 64, 16 << 20);
+    T* const targets =
+        scratch_[thread].reserve((panel_tiles_ + 2) * size + 2 * band_size + holds * panel_size);
     T *const work = targets + panel_tiles_ * size, *const room = work + 2 * size;
+    Input* const home = keeps_copy_ ? stored({first, count, 0, 0})
+                        : holds     ? reinterpret_cast<Input*>(room + 2 * band_size)
+                                    : nullptr;
     Sums sums = pass.sums.blank();
 
     Tiles<T> x{};
     for (Index row = 0; row < layout.rows; row += band_height_) {
       if (thread == 0 && row > 0) pass.execution.poll();
-      x = fetch(block, {first, count, row, std::min(band_height_, layout.rows - row)}, room,
+      x = fetch(block, {first, count, row, std::min(band_height_, layout.rows - row)}, room, home,
                 copied_);
       for (Index tile = 0; tile < count; ++tile) {
         products.multiply(pass.left.block(0, row, pass.left.rows, x.rows),
@@ -113,7 +121,7 @@ class DenseSource final : public PanelSource<T> {
     // Backwards, since the last band is still at hand.
     for (Index row = layout.rows - x.rows; row >= 0; row -= band_height_) {
       if (row + band_height_ < layout.rows)
-        x = fetch(block, {first, count, row, band_height_}, room, keeps_copy_);
+        x = fetch(block, {first, count, row, band_height_}, room, home, home != nullptr);
       Prefetch next;
       if (copied_ && row > 0)
         next = stored_bytes({first, count, row - band_height_, band_height_});
@@ -133,20 +141,21 @@ class DenseSource final : public PanelSource<T> {
     return {stored(band), band.count * band.height * width * Index(sizeof(Input))};
   }
 
-  // The scaled tiles of a band, in the copy or in `room`, which holds two bands.
-  Tiles<T> fetch(const Block& block, const Band& band, T* room, bool in_copy) const {
+  // The scaled tiles of a band. `room` holds two bands. The packed panel is kept at `home`, if
+  // there is one, and `packed` says that the band is already there.
+  Tiles<T> fetch(const Block& block, const Band& band, T* room, Input* home, bool packed) const {
     const auto pack = kernels<PackKernels<Input, T>>().pack;
     const Index size = band.count * band.height * width;
     Input* const spare = reinterpret_cast<Input*>(room + size);
-    Input* const tiles = keeps_copy_ ? stored(band) : spare;
+    Input* const tiles = home ? home + band.row * band.count * width : spare;
     if constexpr (widens) {  // The copy stays in bytes.
-      if (!in_copy) gather(block, band, tiles);
+      if (!packed) gather(block, band, tiles);
       pack({tiles, 1, size}, T(layout.scale), room);
       return {room, band.height, band.count};
     } else {
-      if (!in_copy && block.stride == 1) {
+      if (!packed && block.stride == 1) {
         pack(columns(block, band), T(layout.scale), tiles);
-      } else if (!in_copy) {
+      } else if (!packed) {
         gather(block, band, room);
         pack({room, band.count * band.height, width}, T(layout.scale), tiles);
       }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <tuple>
 
 #include "linalg/tiles.hpp"
 #include "runtime/check.hpp"
@@ -38,31 +40,50 @@ NearestRows search(View<const Input> x, double scale, Index count, const Executi
                                  &found.squared_norms[band * band_height]);
   });
 
+  // Offers each row of `distances` to the list of a row from `first`. Ties go by index, so the
+  // order of the offers does not matter.
+  std::vector<std::mutex> locks(bands);
+  const auto offer = [&](View<const double> distances, Index first, Index first_other) {
+    const std::lock_guard lock(locks[first / band_height]);
+    for (Index i = 0; i < distances.rows; ++i) {
+      double* const best = &found.squared_distances[(first + i) * count];
+      Index* const indices = &found.indices[(first + i) * count];
+      double worst = best[count - 1];
+      for (Index j = 0; j < distances.cols; ++j) {
+        if (distances(i, j) > worst) [[likely]]
+          continue;
+        const std::pair entry(distances(i, j), first_other + j);
+        if (entry.second == first + i) continue;
+        Index at = count;
+        for (; at > 0 && entry < std::pair(best[at - 1], indices[at - 1]); --at)
+          if (at < count) best[at] = best[at - 1], indices[at] = indices[at - 1];
+        if (at < count) std::tie(best[at], indices[at]) = entry;
+        worst = best[count - 1];
+      }
+    }
+  };
+
   parallel_for(execution, bands, threads, [&](Index band, int thread) {
     const Index first = band * band_height;
-    Matrix inner(band_height, band_height);
+    const double* const norms = found.squared_norms.data();
+    Matrix block(band_height, band_height);
     Tiles<T> own{}, others{};
-    for (Index row = 0; row < x.rows; row += band_height) {
+    for (Index row = first; row < x.rows; row += band_height) {
       if (thread == 0) execution.poll();
-      std::fill_n(inner.data(), inner.size(), 0);
+      std::fill_n(block.data(), block.size(), 0);
       for (Index col = 0; col < x.cols; col += width) {
-        if (row == 0 || x.cols > width) own = pack(first, col, 2 * thread);
-        others = pack(row, col, 2 * thread + 1);
-        products.dot(own, others, inner.view(), false, {});
+        if (row == first || x.cols > width) own = pack(first, col, 2 * thread);
+        others = row == first ? own : pack(row, col, 2 * thread + 1);
+        products.dot(own, others, block.view(), false, {});
       }
       for (Index i = 0; i < own.rows; ++i) {
-        double* const best = &found.squared_distances[(first + i) * count];
-        Index* const indices = &found.indices[(first + i) * count];
-        const double norm = found.squared_norms[first + i];
-        for (Index j = 0; j < others.rows; ++j) {
-          const double distance = norm + found.squared_norms[row + j] - 2 * inner(i, j);
-          if (!(distance < best[count - 1]) || row + j == first + i) continue;
-          Index at = count - 1;
-          for (; at > 0 && best[at - 1] > distance; --at)
-            best[at] = best[at - 1], indices[at] = indices[at - 1];
-          best[at] = distance, indices[at] = row + j;
-        }
+        const double norm = norms[first + i];
+        for (Index j = 0; j < others.rows; ++j)
+          block(i, j) = norm + norms[row + j] - 2 * block(i, j);
       }
+      const View<double> distances = block.view().block(0, 0, own.rows, others.rows);
+      offer(distances, first, row);
+      if (row != first) offer(distances.transposed(), row, first);
     }
   });
   for (double& distance : found.squared_distances) distance = std::max(distance, 0.0);

@@ -171,23 +171,21 @@ void Precision::descend(const double* curvature, double weight, const double* ta
       solve_chain(curvature, weight, target, w, work);
     return;
   }
-  for (Index step = 0; step < 2 * size() - 1; ++step) {
+  const double stiffness = weight * std::reduce(diagonal_.begin(), diagonal_.end()) /
+                           std::reduce(curvature, curvature + size());
+  for (Index step = 0; step < (stiffness < 0.5 ? size() : 2 * size() - 1); ++step) {
     const Index t = std::min(step, 2 * size() - 2 - step);  // Forwards, then back.
     const double pivot = curvature[t] + weight * diagonal_[t];
     if (pivot > 0) w[t] = std::max(0.0, (target[t] - weight * neighbor_sum(t, w)) * (1 / pivot));
   }
-  refine(curvature, weight, target, w);
+  if (stiffness > 4) refine(curvature, weight, stiffness, target, w);
 }
 
 // Under a heavy weight, sweeps hardly move the smooth part of w. Conjugate gradients on the
 // positive entries do, in about the root of the condition number of steps.
-void Precision::refine(const double* curvature, double weight, const double* target,
-                       double* w) const {
+void Precision::refine(const double* curvature, double weight, double stiffness,
+                       const double* target, double* w) const {
   const Index n = size();
-  const double stiffness = weight * std::reduce(diagonal_.begin(), diagonal_.end()) /
-                           std::reduce(curvature, curvature + n);
-  if (!(stiffness > 4)) return;
-
   Matrix vectors(6, n);
   double *const residual = vectors.row(0), *const direction = vectors.row(1),
                 *const product = vectors.row(2);

@@ -128,15 +128,16 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
                                 const Execution& execution) {
   const Layout& layout = descent.source->layout;
   constexpr Index ratio = 4;
+  const double fewest = std::max<Index>(1000, 10 * rank) / layout.density;
   Index stride = 1;
-  if (descent.model.method == Method::cd) {
-    const double fewest = std::max<Index>(1000, 10 * rank) / layout.density;
-    while (double(layout.cols / (ratio * stride)) >= fewest) stride *= ratio;
-  }
+  while (descent.model.method == Method::cd && double(layout.cols / (ratio * stride)) >= fewest)
+    stride *= ratio;
   if (stride == 1) return start_coarsest(descent, rank, seed, execution);
 
+  // Three samples at most: after those, a larger one changes W too little to repay its reading.
   Matrix w;
-  for (Index iterations = 100; stride > 1; stride /= ratio, iterations = 30) {
+  for (const Index iterations : {100, 30, 10}) {
+    if (stride == 1) break;
     Model model = descent.model;
     model.coefficients.shrinkage.l1 /= stride;
     model.coefficients.shrinkage.l2 /= stride;
@@ -148,6 +149,7 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
       coarse.start_from_coefficients(std::move(w), execution);
     coarse.advance(iterations, execution);
     w = coarse.current().w;
+    stride /= ratio;
   }
   descent.start_from_coefficients(std::move(w), execution);
 }
