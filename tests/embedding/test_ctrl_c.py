@@ -34,7 +34,7 @@ LONG_CALLS = {
     "tall slow fit": (fitting(pynmf.SFNMF, 20), lambda: [noise(300_000, 50)]),
     "high rank": (fitting(pynmf.NMF, 1000), lambda: [noise(2000, 3000)]),
     "sparse fit": (fitting(pynmf.NMF, 100), lambda: [scattered(50_000, 20_000, 100)]),
-    "graph fit": (fitting(pynmf.GNMF, 5), lambda: [noise(500, 50_000)]),
+    "graph fit": (fitting(pynmf.GNMF, 5), lambda: [noise(30_000, 500)]),
     "beta loss": (fitting(pynmf.NMF, 30, beta_loss=1), lambda: [noise(1000, 2000)]),
     "spatial fit": (fitting(pynmf.SpatialNMF, 100), lambda: [noise(1000, 100, 100)]),
     "signed fit": (fitting(pynmf.SemiNMF, 50), lambda: [noise(3000, 3000)]),

@@ -8,6 +8,7 @@
 #include "pynmf/dtw.hpp"
 #include "pynmf/face.hpp"
 #include "pynmf/margin.hpp"
+#include "pynmf/neighbors.hpp"
 #include "pynmf/nmf.hpp"
 #include "pynmf/phases.hpp"
 #include "pynmf/repair.hpp"
