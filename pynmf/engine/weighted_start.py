@@ -33,7 +33,13 @@ def plain_start(data: Any, rank: int, beta: float, seed: int) -> Factors:
     sums = X.sum(1)[:, None], X.sum(0)[None]
     flat, total = values.ravel("K"), float(sums[0].sum()) or 1.0
     heavy = float(np.einsum("i,i", flat, flat)) * X.shape[0] * X.shape[1] > 5 * total**2
-    evening, power = (0.5, 0.5) if data.density < 0.5 else (0.25, 0.7) if heavy else (0.5, 1)
+    # The exponents of the sums and of the entries, from trials on counts, spectra and faces.
+    if data.density < 0.5:
+        evening, power = 0.5, 0.5
+    elif heavy:
+        evening, power = (0.25, 0.7) if beta > 0.6 else (0.5, 0.25)
+    else:
+        evening, power = 0.5, 1
     rows, columns = ((s * (s.size / total) + 1e-3) ** (evening * min(1, 2 - beta)) for s in sums)
     if values is X:
         values *= 1 / rows

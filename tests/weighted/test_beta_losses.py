@@ -117,6 +117,14 @@ def test_the_defaults_fit_as_well_as_scikit_learn(beta):
     assert ours.reconstruction_err_ <= theirs.reconstruction_err_
 
 
+@pytest.mark.parametrize("beta", [0, 0.5, 1])
+def test_the_defaults_find_the_parts_of_heavy_tailed_data(beta):
+    rng = np.random.default_rng(0)
+    clean = rng.lognormal(0, 2, (150, 6)) @ rng.lognormal(0, 2, (6, 120))
+    X = clean * rng.lognormal(0, 0.1, clean.shape)
+    assert NMF(6, beta_loss=beta).fit(X).reconstruction_err_ ** 2 < loss(X, clean, beta)
+
+
 @pytest.mark.parametrize("beta", [0.5, 1, 2.5])
 @pytest.mark.parametrize("solver", ["cd", "mu"])
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
@@ -133,7 +141,9 @@ def test_sparse_equals_dense(isa, form, solver, beta):
 
 
 def test_sparse_counts_are_never_made_dense():
-    X = sparse.random_array((100_000, 100_000), density=2e-6, rng=0, format="csr")
+    X = sparse.random_array(
+        (100_000, 100_000), density=2e-6, random_state=np.random.default_rng(0), format="csr"
+    )
     tracemalloc.start()
     model = NMF(2, beta_loss="kullback-leibler", max_iter=2).fit(X)
     peak = tracemalloc.get_traced_memory()[1]

@@ -64,6 +64,18 @@ def test_sparse_data_takes_masks_weights_and_nan(beta):
         np.testing.assert_allclose(found, expected, 1e-8)
 
 
+def test_sparse_weights_visit_only_their_own_entries():
+    # A visit to all 10^11 entries would not end. Half of those that count are zeros of X.
+    weights = sparse.random_array(
+        (300_000, 300_000), density=1e-7, random_state=np.random.default_rng(0), format="csr"
+    )
+    X = weights.copy()
+    X.data[::2] = 0
+    X.eliminate_zeros()
+    model = NMF(1, max_iter=2).fit(X, weights=weights)
+    assert model.reconstruction_err_**2 < (weights * X * X).sum()
+
+
 @pytest.mark.parametrize("rank", [3, 40])
 def test_a_low_rank_matrix_is_completed(rank):
     X = planted(150, 200, noise=0)
