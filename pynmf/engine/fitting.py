@@ -1,5 +1,6 @@
 """The fitting loop: starts, restarts, progress and the final solve."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,6 +68,8 @@ def fit(
         best.basis[: len(fixed)] = fixed
     if not published:
         best.coefficients = problem.encode(best.basis)
+    if not math.isfinite(float(best.coefficients.max()) + float(best.basis.max())):
+        raise ValueError(f"the factors overflowed {dtype}; divide X by a constant")
     return best
 
 

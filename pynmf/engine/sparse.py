@@ -38,7 +38,9 @@ class Sparse(Data):
 
     def residual_norm(self, coefficients: np.ndarray, basis: np.ndarray) -> float:
         # The residual is dense, so its square is expanded. That is good to 1e-8 of |X|.
-        scaled = np.multiply(coefficients.T, self.scale, dtype=np.float64)
+        sizes = basis.max(1, keepdims=True).astype(np.float64)
+        basis = basis / np.where(sizes > 0, sizes, 1)
+        scaled = coefficients.T * sizes * self.scale
         values = np.multiply(self.array.data, self.scale, dtype=np.float64)
         grams = core.gram_of_rows(scaled, self.threads) * core.gram_of_rows(basis, self.threads)
         fit = np.einsum("kt,kt", scaled, self.project(basis))

@@ -11,7 +11,8 @@ from pynmf import _core
 from pynmf._core import nmf as core
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
-from pynmf.engine.data import Data
+from pynmf.engine.data import Data, native
+from pynmf.engine.streamed import Streamed
 from pynmf.factorization._input import as_data, as_matrix
 
 # With no more columns than this, a tree beats comparing all pairs of many rows.
@@ -50,9 +51,11 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
     count = min(checks.whole("n_neighbors", n_neighbors, 1), rows - 1)
     if count == 0:
         return sparse.csr_array((rows, rows))
-    if not hasattr(data, "array"):
+    X: Any = data.matrix.stored if isinstance(data, Streamed) else getattr(data, "array", None)
+    if isinstance(X, np.ndarray):
+        X = native(X)
+    elif not sparse.issparse(X):
         raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
-    X = data.array
     if sparse.issparse(X) or (X.shape[1] <= FEW_COLUMNS and rows > 1000):
         nearest, squared, norms = _search_in_blocks(X * np.float64(data.scale), count, data.threads)
     else:

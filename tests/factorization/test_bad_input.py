@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
@@ -48,7 +48,11 @@ def test_valid_input_gives_finite_factors(model, X, rank, solver, init, thin):
     rank = min(rank, *X.shape) if init else rank
     model.set_params(n_components=rank, solver=solver, init=init, max_iter=20, random_state=0)
     values = X.astype(float)
-    W = model.fit_transform(sparse.csr_array(X) if thin and X.dtype in ("f4", "f8") else X)
+    try:
+        W = model.fit_transform(sparse.csr_array(X) if thin and X.dtype in ("f4", "f8") else X)
+    except ValueError as error:
+        assume("overflowed" not in str(error) or 1e-20 < values.max() < 1e20)
+        raise
     for factor in (W, model.components_):
         assert (np.isfinite(factor) & (factor >= 0)).all()
     assert not np.isnan(model.objective_history_).any()

@@ -169,3 +169,10 @@ def test_a_bad_streamed_entry_is_located(tmp_path):
     X[2500, 7] = np.nan
     with pytest.raises(ValueError, match="NaN at row 2500, column 7"):
         NMF(2, max_memory=2**20).fit(stored("hdf5", X, tmp_path))
+
+
+@pytest.mark.parametrize("model", [GNMF(2), NMF(2, beta_loss=1)])
+def test_integers_converted_in_blocks_work_with_every_model(model):
+    X = (900 * ref.planted(60, 400, 3, 0.3)).astype(np.uint16)
+    expected = model.fit_transform(X.astype(float))
+    assert_allclose(model.set_params(max_memory=2**20).fit_transform(X), expected, rtol=1e-6)

@@ -34,7 +34,10 @@ class DenseSource final : public PanelSource<T> {
                                       : ceil_div(layout.rows, 4 * ceil_div(layout.rows, 256)) * 4;
     panels_ = ceil_div(tiles, std::clamp<Index>(std::min(1600 / band_height_, tiles / 8), 4, 16));
     panel_tiles_ = ceil_div(tiles, panels_);
-    keeps_copy_ = double(tiles) * width * layout.rows * sizeof(Input) <= 0.75 * budget;
+    // A long matrix of a few columns would be mostly padding.
+    const double bytes = double(tiles) * width * layout.rows * sizeof(Input);
+    const bool wasteful = !reader_ && bytes > 16e6 && 3 * tiles * width > 4 * layout.cols;
+    keeps_copy_ = bytes <= 0.75 * budget && !wasteful;
   }
 
   std::shared_ptr<Source> sample(Index stride) override {

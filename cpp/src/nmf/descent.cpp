@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "linalg/dense.hpp"
+#include "runtime/check.hpp"
 
 namespace pynmf {
 namespace {
@@ -211,14 +212,18 @@ void Descent::iterate(const Execution& execution) {
   }
   evaluate(next, execution);
 
-  if (!(next.objective <= current_.objective) && model.method != Method::published) {
+  const bool finite = std::isfinite(next.objective);
+  if (model.method == Method::published) {
+    require_that(finite, "the published algorithm overflowed; bring X and the start nearer to 1");
+  } else if (!finite || next.objective > current_.objective) {
     if (extrapolates) {
       momentum_cap_ = momentum_;
       momentum_ /= 1.5;
       return iterate(execution);
     }
-    // A plain step rises only by rounding, so nothing more is to be gained.
-    if (model.tol > 0) {
+    // A plain step rises only by rounding, so nothing more is to be gained. It overflows only if
+    // one factor is shrunk and the other is free to grow.
+    if (model.tol > 0 || !finite) {
       if (history_.empty()) history_.push_back(current_.objective);
       converged_ = true;
       return;
