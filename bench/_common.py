@@ -1,5 +1,6 @@
 """Timing, tables and data for the benchmarks."""
 
+import os
 import runpy
 import time
 from collections.abc import Callable, Iterable
@@ -10,6 +11,9 @@ from typing import TypeVar
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = SHARED / "data"
+
+# On a shared machine, CPU time is steadier. It suits only what runs on one thread of this process.
+clock = time.process_time if os.environ.get("BENCH_CLOCK") == "cpu" else time.perf_counter
 
 Result = TypeVar("Result")
 
@@ -22,11 +26,11 @@ def cases() -> SimpleNamespace:
 
 def timed(call: Callable[[], Result], budget: float = 1.0) -> tuple[float, Result]:
     """The best time of as many calls as fit in `budget` seconds (one at least), and the result."""
-    best, deadline = float("inf"), time.perf_counter() + budget
+    best, deadline = float("inf"), clock() + budget
     while True:
-        start = time.perf_counter()
+        start = clock()
         result = call()
-        end = time.perf_counter()
+        end = clock()
         best = min(best, end - start)
         if end > deadline:
             return best, result

@@ -1,7 +1,6 @@
 """MiniBatchNMF against scikit-learn's, and the CSV reader against NumPy's."""
 
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import decomposition
 
-from bench._common import DATA, table, timed
+from bench._common import DATA, clock, table, timed
 from pynmf import NMF
 from pynmf.files import read_matrix
 from pynmf.streaming import MiniBatchNMF
@@ -71,9 +70,9 @@ def stream(model: Any, batches: list[Any]) -> Iterator[float]:
     """Feeds the batches round and round, and yields the time so far after 1, 2, 3, 4, 6, ..."""
     spent, due = 0.0, 1
     for step in range(10**9):
-        start = time.perf_counter()
+        start = clock()
         model.partial_fit(batches[step % len(batches)])
-        spent += time.perf_counter() - start
+        spent += clock() - start
         if step + 1 >= due:
             due = max(due + 1, due * 3 // 2)
             yield spent

@@ -39,7 +39,7 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
     init : {None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"}, default None
         None starts from the most distinct rows. "custom" takes ``W`` and ``H`` from `fit`.
     max_iter : int, default 200
-    tol : float, default 0.0015
+    tol : float, default 0.001
         Stop when recent iterations each lower the objective by less than this share of it.
         0 runs all `max_iter` iterations.
     n_init : int, default 1
@@ -172,9 +172,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 RuntimeWarning,
                 stacklevel=3,
             )
-        # A fit that fails or is interrupted leaves the estimator as it was.
-        before = dict(self.__dict__)
-        try:
+        with fitting.all_or_nothing(self):
             matrix = self._matrix(X, True, structure)
             rows, columns = matrix.shape
             fixed = self.fixed_components
@@ -204,9 +202,6 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                 progress=bool(self.verbose),
             )
             self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
-        except BaseException:
-            self.__dict__ = before
-            raise
         self.components_, self.n_components_ = fit.basis, rank
         self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
         self.converged_ = fit.converged

@@ -24,6 +24,8 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
 
     A stack of images becomes one row an image, and sets ``image_shape_``.
     """
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError("X has masked entries, which only NMF, SFNMF and GNMF can leave out")
     if isinstance(X, list | tuple):
         X = np.asarray(X)
     shape: Any = getattr(X, "shape", ())

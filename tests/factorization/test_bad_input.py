@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
 
-from pynmf import GNMF, NMF, SFNMF
+from pynmf import GNMF, NMF, SFNMF, SpatialNMF
 from pynmf._core import nmf as core
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -117,3 +117,8 @@ def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
     for call in calls:
         with suppress(ValueError, TypeError), np.errstate(all="ignore"):
             assert isinstance(call(), np.ndarray | float)
+
+
+def test_a_mask_is_never_dropped():
+    with pytest.raises(ValueError, match="masked"):
+        SpatialNMF(2).fit(np.ma.masked_less(np.arange(48.0).reshape(3, 4, 4), 5))

@@ -69,7 +69,7 @@ Survey scan(View<const T> x, const Execution& execution) {
 void reject_entry(double value, Index row, Index col) {
   std::ostringstream message;
   if (std::isfinite(value))
-    message << "Negative values in data: X holds " << value;
+    message << "Negative values in data passed to pynmf: X holds " << value;
   else
     message << "Input X contains " << (std::isnan(value) ? "NaN" : "infinity");
   message << " at row " << row << ", column " << col

@@ -205,6 +205,9 @@ void Descent::iterate(const Execution& execution) {
     step.momentum = extrapolates ? momentum_ : 0;
     sizes = run_pass(next, std::move(step), execution);
     step_coefficients(next, execution);
+  } else if (source->layout.transposed) {  // The caller's coefficients still come first.
+    run_pass(next, plan_basis(next.w, current_.own_gram, execution), execution);
+    step_coefficients(next, execution);
   } else {
     next.sums = current_.sums;
     step_coefficients(next, execution);
@@ -246,7 +249,9 @@ void Descent::iterate(const Execution& execution) {
 
 bool Descent::stalled() const {
   const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
-  if (model.tol == 0) return false;
+  // Multiplicative updates gain far less in an iteration, for far longer.
+  const double tol = model.method == Method::cd ? model.tol : model.tol / 10;
+  if (tol == 0) return false;
   if (current_.objective <= 0) return true;
   // Gains are set against J. Where the factors explain little of the data, as in text, they are
   // set against that little; where they explain all but a thousandth, gains count for less.
@@ -256,7 +261,7 @@ bool Descent::stalled() const {
                           ? explained
                           : std::clamp(1e-3 * explained, objective, 2.5 * objective);
   return count - settled_from_ > window &&
-         std::abs(history_[count - 1 - window] - current_.objective) <= window * model.tol * size;
+         std::abs(history_[count - 1 - window] - current_.objective) <= window * tol * size;
 }
 
 bool Descent::advance(Index iterations, const Execution& execution) {
