@@ -91,9 +91,13 @@ void bind_solver(py::module_& module) {
 
 void bind_encoding(py::module_& module) {
   py::class_<Directions>(module, "Directions")
-      .def(py::init([](const Doubles& basis, int threads) {
-        const auto h = view<double>(basis, "the basis");
-        return without_gil([&] { return Directions(h, interruptible(threads)); });
+      .def(py::init([](const py::object& basis, int threads) {
+        const auto make = [&](auto h) {
+          return without_gil([&] { return Directions(h, interruptible(threads)); });
+        };
+        if (py::isinstance<py::array_t<float>>(basis))
+          return make(view<float>(py::array_t<float, converted>(basis), "the basis"));
+        return make(view<double>(Doubles(basis), "the basis"));
       }))
       .def_property_readonly("unit",
                              [](py::object self) {

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 MAX_RANK = 2048
+_WHOLE, _REAL = (int, Integral), (float, int, Real)  # The plain types are far quicker to check.
 
 
 def whole(name: str, value: Any, lowest: int, highest: int = 2**31 - 1) -> int:
     """An integer in a closed range."""
-    if not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+    if not isinstance(value, _WHOLE) or not lowest <= int(value) <= highest:
         raise ValueError(f"{name} must be an integer from {lowest} to {highest}; got {value!r}")
     return int(value)
 
 
 def number(name: str, value: Any, lowest: float = 0, highest: float = math.inf) -> float:
     """A finite number in a closed range."""
-    if not isinstance(value, Real) or not (
+    if not isinstance(value, _REAL) or not (
         math.isfinite(value) and lowest <= float(value) <= highest
     ):
         raise ValueError(f"{name} must be a finite number in [{lowest}, {highest}]; got {value!r}")

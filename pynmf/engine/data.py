@@ -10,15 +10,18 @@ from pynmf._core import nmf as core
 
 NATIVE_TYPES = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 UNLIMITED = 2**62
+_LARGEST = {char: float(np.finfo(char).max) for char in "fd"}
 
 
 def native_type(dtype: np.dtype) -> np.dtype:
     """The type in which the core reads data of this type."""
+    if dtype in NATIVE_TYPES:
+        return dtype
     if dtype.kind not in "buif":
         raise ValueError(f"X must hold real numbers; got dtype {dtype}")
     if dtype.kind == "f" and dtype.itemsize <= 4:
         return np.dtype(np.float32)
-    return np.dtype(np.uint8 if dtype == np.uint8 else np.float64)
+    return np.dtype(np.float64)
 
 
 def native(block: Any) -> np.ndarray:
@@ -46,13 +49,11 @@ class Data(ABC):
     ):
         maximum, nonzeros = survey
         self.shape = shape
-        self.dtype: np.dtype = np.dtype(
-            np.float64 if native_type(dtype) == np.float64 else np.float32
-        )
+        self.dtype: np.dtype = NATIVE_TYPES[0 if native_type(dtype) == NATIVE_TYPES[0] else 1]
         self.scale = core.unit_scale(maximum)
         self.density = core.planning_density(nonzeros, shape[0], shape[1])
         self.threads = threads
-        if maximum * shape[1] ** 0.5 > float(np.finfo(self.dtype).max):
+        if maximum * shape[1] ** 0.5 > _LARGEST[self.dtype.char]:
             raise ValueError(
                 f"X holds {maximum:.3g}, so its coefficients would overflow {self.dtype}; "
                 "divide it by a constant"

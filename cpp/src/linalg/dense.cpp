@@ -149,7 +149,7 @@ Nnls::Nnls(const Matrix& gram) : gram_(gram), scales_(gram.rows()) {
 
 template <class T>
 void Nnls::solve(View<const double> targets, View<T> x, const Execution& execution) const {
-  constexpr int guessing_sweeps = 6;  // They find most of the zeros, at a fraction of a solve.
+  constexpr int guessing_sweeps = 8;  // They find most of the zeros, at a fraction of a solve.
   const Index rank = gram_.rows(), size = rank * tile_width<double>;
   for_each_tile<double>(
       x.cols, 2 * size + nnls_work_size(rank), (200.0 + rank) * gram_.size() * x.cols, execution,

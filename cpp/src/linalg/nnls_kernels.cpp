@@ -19,7 +19,8 @@ PYNMF_INLINE bool any(Mask mask) {
   return all;
 }
 
-PYNMF_INLINE V inner(const V* a, const V* b, Index size) {
+template <class A>
+PYNMF_INLINE V inner(const A* a, const V* b, Index size) {
   V even{}, odd{};
   Index i = 0;
   for (; i + 1 < size; i += 2) even += a[i] * b[i], odd += a[i + 1] * b[i + 1];
@@ -59,8 +60,8 @@ struct Problems {
 
   // z = the unconstrained minimiser over the free variables, by G = LDL'. A variable that depends
   // on earlier ones gets zero. A small system is masked, and a large one cut down to its free part.
-  void solve_free() {
-    const bool masked = rank <= 24;
+  template <bool masked>
+  PYNMF_INLINE void solve_free() {
     const Index size = masked ? rank : list_free();
     V* const y = masked ? z : slope;
     for (Index i = 0; i < size; ++i) {
@@ -92,10 +93,14 @@ struct Problems {
 
   // slope = Gz - b.
   void find_slope() {
+    if (rank <= 24) {
+      for (Index k = 0; k < rank; ++k) slope[k] = inner(&gram(k, 0), z, rank) - b[k];
+      return;
+    }
     for (Index k = 0; k < rank; ++k) slope[k] = -b[k];
     for (Index j = 0; j < rank; ++j) {
       const V value = z[j];
-      if (rank > 16 && !any(free[j])) continue;
+      if (!any(free[j])) continue;
       for (Index k = 0; k < rank; ++k) slope[k] += gram(j, k) * value;
     }
   }
@@ -107,22 +112,27 @@ struct Problems {
       free[k] = x[k] > 0;
     }
     for (Index round = 0; round < 50 + 10 * rank; ++round) {
-      solve_free();
+      rank <= 24 ? solve_free<true>() : solve_free<false>();
       find_slope();
-      V faults{}, step = splat(2.0);  // x + step (z - x) reaches the first bound.
-      for (Index k = 0; k < rank; ++k) {
-        faults += (z[k] < 0) | (~free[k] & (slope[k] < -tolerance)) ? splat(1.0) : V{};
+      V faults{};
+      for (Index k = 0; k < rank; ++k)
+        faults += ((z[k] < 0) | (~free[k] & (slope[k] < -tolerance))) ? splat(1.0) : V{};
+      if (!any(faults > 0)) {
+        for (Index k = 0; k < rank; ++k) x[k] = max(z[k], V{});
+        return;
+      }
+      const Mask bold = patience > 0;
+      V step = splat(2.0);  // x + step (z - x) reaches the first bound.
+      for (Index k = 0, count = any(~bold) ? rank : 0; k < count; ++k) {
         row[k] = z[k] < 0 ? x[k] / (x[k] - z[k]) : splat(3.0);
         step = min(step, row[k]);
       }
-      const Mask bold = patience > 0;
       const Mask arrive = bold | (step > 1);
       for (Index k = 0; k < rank; ++k) {
         const Mask leave = bold ? z[k] < 0 : row[k] <= step;
         x[k] = leave ? V{} : max(arrive ? z[k] : x[k] + step * (z[k] - x[k]), V{});
         free[k] = free[k] ? ~leave : arrive & (slope[k] < -tolerance);
       }
-      if (!any(faults > 0)) return;
       patience = (bold & (faults < fewest)) ? splat(3.0) : patience - 1;
       fewest = min(fewest, faults);
     }

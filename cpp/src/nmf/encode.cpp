@@ -80,20 +80,24 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
 
 }  // namespace
 
-Directions::Directions(View<const double> basis, const Execution& execution)
-    : lengths(basis.rows), unit(basis) {
+template <class T>
+Directions::Directions(View<const T> basis, const Execution& execution)
+    : lengths(basis.rows), unit(basis.rows, basis.cols) {
   require_that(basis.rows > 0, "the basis must have at least one row");
   for (Index k = 0; k < basis.rows; ++k) {
-    const std::span row(unit.row(k), basis.cols);
-    const double scale =
-        unit_scale(survey(View<const double>{row.data(), 1, basis.cols}, execution, k).maximum);
-    for (double& value : row) value *= scale;
-    const double length = std::sqrt(inner(row.data(), row.data(), basis.cols));
-    for (double& value : row) value *= length > 0 ? 1 / length : 0;
+    const double scale = unit_scale(survey(basis.block(k, 0, 1, basis.cols), execution, k).maximum);
+    double* const row = unit.row(k);
+    for (Index j = 0; j < basis.cols; ++j) row[j] = scale * basis(k, j);
+    const double length = std::sqrt(inner(row, row, basis.cols)),
+                 inverse = length > 0 ? 1 / length : 0;
+    for (Index j = 0; j < basis.cols; ++j) row[j] *= inverse;
     lengths[k] = length / scale;
   }
   gram = gram_of_rows(std::as_const(unit).view(), execution);
 }
+
+template Directions::Directions(View<const float>, const Execution&);
+template Directions::Directions(View<const double>, const Execution&);
 
 Matrix project(const Data& data, double scale, View<const double> unit,
                const Execution& execution) {

@@ -12,7 +12,8 @@ void check_penalty(const Penalty& penalty, Index frames);
 
 // A basis, as the lengths of its rows and the Gram matrix of their directions.
 struct Directions {
-  explicit Directions(View<const double> basis, const Execution& execution);
+  template <class T>
+  Directions(View<const T> basis, const Execution& execution);
   std::vector<double> lengths;
   Matrix unit, gram;
 };
