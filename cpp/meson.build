@@ -6,7 +6,7 @@ includes = include_directories('include', 'src')
 core_sources = []
 kernel_sources = []  # Compiled once for each instruction set.
 binding_sources = files('bindings/module.cpp')
-foreach folder : ['runtime', 'linalg', 'nmf', 'dtw', 'vision', 'alignment', 'margin']
+foreach folder : ['runtime', 'linalg', 'nmf', 'dtw', 'vision', 'alignment', 'margin', 'streaming']
   subdir('src' / folder)
 endforeach
 

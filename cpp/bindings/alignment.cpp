@@ -14,7 +14,7 @@ void bind_solver(py::module_& module) {
     WarpOptions options{rank, std::move(penalties), coupling, step_penalty, {}, method, tol};
     for (int n : {0, 1})
       if (guides[n]) options.guides[n] = Matrix(view<double>(*guides[n], "a guide"));
-    py::gil_scoped_release release;
+    ReleaseGil release;
     return WarpSolver(Sources{first, second}, std::move(options), interruptible(threads));
   };
   py::class_<WarpSolver>(module, "WarpSolver")
@@ -56,7 +56,7 @@ void bind(py::module_& module) {
         const View<float> values = mutable_view<float>(cells, "cells");
         const auto by_row = view<float>(row_penalties, "row_penalties");
         const auto by_column = view<float>(column_penalties, "column_penalties");
-        py::gil_scoped_release release;
+        ReleaseGil release;
         return soft_warp(values, by_row, by_column, interruptible(1));
       },
       "cells"_a.noconvert(), "row_penalties"_a, "column_penalties"_a);

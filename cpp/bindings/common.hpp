@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string>
 
+#include "gil.hpp"
 #include "pynmf/matrix.hpp"
 #include "pynmf/runtime.hpp"
 
@@ -15,7 +16,7 @@ namespace pynmf::bindings {
 
 namespace py = pybind11;
 using namespace pybind11::literals;
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<ReleaseGil>;
 
 // A static instance adds pynmf._core.<name>, filled by bind.
 struct Submodule {

@@ -76,7 +76,7 @@ struct Settings {
   template <class Call>
   auto run(Call call) const {
     const Execution execution = interruptible(threads);
-    py::gil_scoped_release release;
+    ReleaseGil release;
     return call(options, execution);
   }
 

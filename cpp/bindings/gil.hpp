@@ -18,6 +18,19 @@ auto take_gil(const auto& take) {
   }
 }
 
+// Drops the GIL for its lifetime. Use it in place of pybind11's guard, which aborts as above.
+class ReleaseGil {
+ public:
+  ReleaseGil() : state_(PyEval_SaveThread()) {}
+  ReleaseGil(const ReleaseGil&) = delete;
+  ~ReleaseGil() {
+    take_gil([this] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
 // A cancel hook that runs Python's signal handlers ten times a second. It returns true if one of
 // them raised, and leaves that exception pending.
 inline auto signal_check() {

@@ -1,6 +1,5 @@
 // pynmf._core: its submodules, and the calls that concern the whole process.
 #include <atomic>
-#include <chrono>
 #include <map>
 #include <memory>
 
@@ -25,14 +24,11 @@ thread_local std::shared_ptr<Stop> bound_stop;
 Submodule::Submodule(const char* name, void (*bind)(py::module_&)) { submodules()[name] = bind; }
 
 Execution interruptible(int threads) {
-  using Clock = std::chrono::steady_clock;
-  return {threads, [checked = Clock::now()]() mutable {
+  return {threads, [raised = signal_check()]() mutable {
             if (bound_stop && bound_stop->requested) return true;
-            if (Clock::now() - checked < std::chrono::milliseconds(100)) return false;
+            if (!raised()) return false;
             py::gil_scoped_acquire gil;
-            if (PyErr_CheckSignals()) throw py::error_already_set();
-            checked = Clock::now();
-            return false;
+            throw py::error_already_set();
           }};
 }
 

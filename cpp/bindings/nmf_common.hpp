@@ -31,7 +31,7 @@ inline py::array_t<double> to_numpy(const std::vector<double>& values) {
 
 template <class Call>
 auto without_gil(const Call& call) {
-  py::gil_scoped_release released;
+  ReleaseGil released;
   return call();
 }
 

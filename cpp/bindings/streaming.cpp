@@ -1,7 +1,7 @@
 // pynmf._core.streaming
-#include "linalg/streaming/online.hpp"
-#include "linalg/streaming/text_rows.hpp"
 #include "nmf_common.hpp"
+#include "streaming/online.hpp"
+#include "streaming/text_rows.hpp"
 
 namespace pynmf::bindings {
 namespace {

@@ -38,7 +38,7 @@ Frames<const T> stack(const py::array& array, const std::string& name) {
 void resize_image(const py::array& image, py::array& result, double gain, double offset) {
   with_image(image, [&]<class T>(View<const T> from) {
     const View<T> to = mutable_view<T>(result, "result");
-    py::gil_scoped_release release;
+    ReleaseGil release;
     resize(from, to, {gain, offset});
   });
 }
@@ -48,7 +48,7 @@ py::array stabilize_frames(const py::array& frames, py::array& result, int threa
     const Frames<const T> from = stack<T>(frames, "frames"), shape = stack<T>(result, "result");
     py::array first = result[py::int_(0)];
     const Frames<T> to{mutable_view<T>(first, "result"), shape.count, shape.stride};
-    py::gil_scoped_release release;
+    ReleaseGil release;
     return stabilize(from, to, interruptible(threads));
   }));
 }
@@ -57,7 +57,7 @@ py::array segment_envelope(const py::array& envelope, double prominence) {
   const View<const double> values = view<double>(envelope, "envelope");
   std::vector<Phase> phases;
   {
-    py::gil_scoped_release release;
+    ReleaseGil release;
     phases = segment(values, prominence, interruptible(1));
   }
   return py::array_t<std::uint8_t>(std::ssize(phases),
@@ -88,7 +88,7 @@ std::vector<Corners> detect_boxes(const Cascade& cascade, const py::array& image
                                   double largest, int threads) {
   std::vector<Corners> found;
   with_image(image, [&](auto pixels) {
-    py::gil_scoped_release release;
+    ReleaseGil release;
     for (const Box b : detect(pixels, cascade, smallest, largest, interruptible(threads)))
       found.push_back({b.x, b.y, b.width, b.height});
   });
@@ -102,7 +102,7 @@ Tracker make_tracker(const py::array& image, Corners face) {
 bool follow(Tracker& tracker, const py::array& image, std::optional<Corners> hint) {
   const Box near = box(hint.value_or(Corners{}));
   return with_image(image, [&](auto pixels) {
-    py::gil_scoped_release release;
+    ReleaseGil release;
     return tracker.follow(pixels, hint ? &near : nullptr);
   });
 }
@@ -111,7 +111,7 @@ void crop(const Tracker& tracker, const py::array& image, Corners part, py::arra
           double gain, double offset) {
   with_image(image, [&]<class T>(View<const T> from) {
     const View<T> to = mutable_view<T>(result, "result");
-    py::gil_scoped_release release;
+    ReleaseGil release;
     tracker.crop(from, box(part), to, {gain, offset});
   });
 }

@@ -131,3 +131,25 @@ print(pynmf.build_info()["threads"])
 def test_a_first_dtw_imports_nothing_heavy():
     loaded = python("import sys, pynmf; pynmf.dtw([1], [2]); print(*sys.modules)").split()
     assert not {"scipy", "sklearn", "matplotlib", "av", "dask"} & set(loaded)
+
+
+@pytest.mark.parametrize("length", [2_000, 1_000_000])
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_the_core(length):
+    script = f"""
+import threading, time
+import numpy as np
+import pynmf
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+
+def forever(dtw=pynmf.dtw_distance, series=np.arange({length}.0)):
+    while True:
+        dtw(series, series[::-1])
+
+threading.Thread(target=forever, daemon=True).start()
+time.sleep(0.1)
+time.slow_to_go = SlowToGo()
+"""
+    python(script)

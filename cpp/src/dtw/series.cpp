@@ -45,7 +45,7 @@ DtwResult rescaled(double estimate, View<const T> a, View<const T> b, DtwOptions
   int exponent = 0;  // Squares of float32 values all fit in float64 as they are.
   if (sizeof(T) == 8) {
     const double largest = std::max({largest_magnitude(a), largest_magnitude(b), 1.0});
-    exponent = estimate > 1 ? -544 : std::min(600, 1023 - std::ilogb(largest));
+    exponent = estimate > 1 ? -544 : std::min(600, 1023 - std::ilogb(std::min(largest, 0x1p1023)));
   }
   const auto scaled = [&](View<const T> series) {
     Matrix copy(series);

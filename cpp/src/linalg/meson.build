@@ -1,3 +1,2 @@
 core_sources += files('dense.cpp')
 kernel_sources += files('nnls_kernels.cpp', 'pack_kernels.cpp', 'tile_kernels.cpp')
-subdir('streaming')

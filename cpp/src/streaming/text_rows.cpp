@@ -1,4 +1,4 @@
-#include "linalg/streaming/text_rows.hpp"
+#include "streaming/text_rows.hpp"
 
 #include <algorithm>
 #include <charconv>

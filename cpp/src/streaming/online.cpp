@@ -1,4 +1,4 @@
-#include "linalg/streaming/online.hpp"
+#include "streaming/online.hpp"
 
 #include <algorithm>
 
