@@ -31,6 +31,10 @@ def peer_error(X: np.ndarray) -> float:
     return peer(5).fit(X).reconstruction_err_
 
 
+def mean_error(models: list[Any]) -> float:
+    return float(np.mean([model.reconstruction_err_ for model in models]))
+
+
 def small_fits() -> Iterator[list[Any]]:
     rng = np.random.default_rng(0)
     matrices = list(
@@ -40,12 +44,18 @@ def small_fits() -> Iterator[list[Any]]:
         with Parallel(threads) as parallel:
             parallel(delayed(peer_error)(X) for X in matrices[:20])  # Starts the workers.
             slow, errors = timed(lambda: parallel(delayed(peer_error)(X) for X in matrices))
+        enough = next(
+            n
+            for n in range(1, 200)
+            if mean_error(pynmf.fit_many(pynmf.NMF(5, max_iter=n, tol=0), matrices))
+            <= np.mean(errors)
+        )
         for name, model in [
             ("default", pynmf.NMF(5)),
-            ("max_iter=15, tol=0", pynmf.NMF(5, max_iter=15, tol=0)),
+            (f"max_iter={enough}", pynmf.NMF(5, max_iter=enough, tol=0)),
         ]:
             fast, models = timed(partial(pynmf.fit_many, model, matrices, n_threads=threads), 2)
-            ratio = np.mean([model.reconstruction_err_ for model in models]) / np.mean(errors)
+            ratio = mean_error(models) / np.mean(errors)
             yield [threads, name, slow, fast, slow / fast, float(ratio)]
 
 

@@ -60,7 +60,7 @@ def transforms(video: np.ndarray) -> Iterator[list[Any]]:
         ("100,000 rows of 100", 10, tall[:2000], tall),
     ]:
         theirs, ours = peer(rank).fit(train), pynmf.NMF(rank, n_threads=1).fit(train)
-        ours.components_ = H = theirs.components_
+        ours.components_ = H = np.ascontiguousarray(theirs.components_)
         (slow, W_slow), (fast, W_fast) = (
             timed(partial(model.transform, X)) for model in (theirs, ours)
         )

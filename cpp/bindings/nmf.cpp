@@ -89,16 +89,22 @@ void bind_solver(py::module_& module) {
       .def("objective", &Solver::objective);
 }
 
+// Calls `call` on a view of floats or doubles, without the GIL.
+template <class Call>
+auto with_basis(const py::object& basis, const Call& call) {
+  const auto run = [&](auto h) { return without_gil([&] { return call(h); }); };
+  if (py::isinstance<py::array_t<float>>(basis))
+    return run(view<float>(py::array_t<float, converted>(basis), "the basis"));
+  return run(view<double>(Doubles(basis), "the basis"));
+}
+
 void bind_encoding(py::module_& module) {
   py::class_<Directions>(module, "Directions")
-      .def(py::init([](const py::object& basis, int threads) {
-        const auto make = [&](auto h) {
-          return without_gil([&] { return Directions(h, interruptible(threads)); });
-        };
-        if (py::isinstance<py::array_t<float>>(basis))
-          return make(view<float>(py::array_t<float, converted>(basis), "the basis"));
-        return make(view<double>(Doubles(basis), "the basis"));
-      }))
+      .def(py::init([](const py::object& basis, int threads, bool copy) {
+             return with_basis(basis,
+                               [&](auto h) { return Directions(h, interruptible(threads), copy); });
+           }),
+           "basis"_a, "threads"_a, "copy"_a = true)
       .def_property_readonly("unit",
                              [](py::object self) {
                                const Matrix& unit = self.cast<const Directions&>().unit;
@@ -117,11 +123,10 @@ void bind_encoding(py::module_& module) {
                           : solve(mutable_view<double>(out, "out"));
       });
 
-  module.def("project", [](const py::array& x, double scale, const Doubles& basis, int threads) {
+  module.def("project", [](const py::array& x, double scale, const py::object& basis, int threads) {
     const Data data = dense(x);
-    const auto unit = view<double>(basis, "the basis");
     return to_numpy(
-        without_gil([&] { return project(data, scale, unit, interruptible(threads)); }));
+        with_basis(basis, [&](auto h) { return project(data, scale, h, interruptible(threads)); }));
   });
   module.def("residual_norm", [](const py::array& x, double scale, const py::array& w,
                                  const py::array& h, int threads) {

@@ -35,11 +35,11 @@ class Problem:
 
     def encode(self, basis: np.ndarray) -> np.ndarray:
         """The best coefficients for a basis, in the type of the data's factors."""
-        data, options = self.data, self.options
-        directions = core.Directions(basis, data.threads)
+        data, options, basis = self.data, self.options, np.ascontiguousarray(basis)
+        directions = core.Directions(basis, data.threads, False)
         out = np.empty((data.shape[0], len(basis)), data.dtype)
         invariant = options.method != core.Method.published
-        cross = data.project(directions.unit)
+        cross = data.project(unit if len(unit := directions.unit) else basis)
         directions.solve(cross, data.scale, options.penalty, invariant, out, data.threads)
         return out
 

@@ -28,8 +28,10 @@ void for_each_block(View<const Input> x, double scale, View<const Factor> basis,
   require_that(basis.cols == x.cols, "the basis must have as many columns as X");
   const Index rank = basis.rows, tiles = ceil_div(x.cols, width),
               bands = ceil_div(x.rows, band_height);
-  const Buffer<T> packed(rank * tiles * width);
-  kernels<PackKernels<Factor, T>>().pack(basis, 1, packed.data());
+  const auto pack_basis = kernels<PackKernels<Factor, T>>().pack;
+  const bool once = bands > 1;  // One band needs only a panel of the basis at a time.
+  const Buffer<T> packed(rank * (once ? tiles : panel_tiles) * width);
+  if (once) pack_basis(basis, 1, packed.data());
 
   const int threads = team_size(execution, bands, (2.0 * rank + 16) * x.rows * x.cols);
   const Index block_size = band_height * panel_tiles * width;
@@ -40,12 +42,30 @@ void for_each_block(View<const Input> x, double scale, View<const Factor> basis,
     T* const block = &scratch[thread * room];
     for (Index tile = 0; tile < tiles; tile += panel_tiles) {
       const Index count = std::min(panel_tiles, tiles - tile), first = tile * width;
-      kernels<PackKernels<Input, T>>().pack(
-          x.block(row, first, height, std::min(count * width, x.cols - first)), T(scale), block);
-      visit(row, Tiles<T>{block, height, count}, Tiles<T>{&packed[first * rank], rank, count},
-            block + block_size, tile == 0);
+      const Index cols = std::min(count * width, x.cols - first);
+      if (!once) pack_basis(basis.block(0, first, rank, cols), 1, packed.data());
+      kernels<PackKernels<Input, T>>().pack(x.block(row, first, height, cols), T(scale), block);
+      visit(row, Tiles<T>{block, height, count},
+            Tiles<T>{&packed[once * first * rank], rank, count}, block + block_size, tile == 0);
     }
   });
+}
+
+template <class Factor>
+Matrix projection(const Data& data, double scale, View<const Factor> basis,
+                  const Execution& execution) {
+  return std::visit(
+      [&](auto x) {
+        Matrix cross(basis.rows, x.rows);
+        for_each_block(x, scale, basis, execution,
+                       [&]<class T>(Index row, Tiles<T> block, Tiles<T> parts, T*, bool) {
+                         kernels<TileKernels<T>>().dot(
+                             parts, block, cross.view().block(0, row, parts.rows, block.rows),
+                             false, {});
+                       });
+        return cross;
+      },
+      data);
 }
 
 // Coordinate descent over the components, with momentum that restarts whenever J rises. It stops
@@ -81,38 +101,41 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
 }  // namespace
 
 template <class T>
-Directions::Directions(View<const T> basis, const Execution& execution)
-    : lengths(basis.rows), unit(basis.rows, basis.cols) {
+Directions::Directions(View<const T> basis, const Execution& execution, bool copy)
+    : lengths(basis.rows) {
   require_that(basis.rows > 0, "the basis must have at least one row");
+  std::vector<double> scales(basis.rows);
   for (Index k = 0; k < basis.rows; ++k) {
-    const double scale = unit_scale(survey(basis.block(k, 0, 1, basis.cols), execution, k).maximum);
-    double* const row = unit.row(k);
-    for (Index j = 0; j < basis.cols; ++j) row[j] = scale * basis(k, j);
-    const double length = std::sqrt(inner(row, row, basis.cols)),
-                 inverse = length > 0 ? 1 / length : 0;
-    for (Index j = 0; j < basis.cols; ++j) row[j] *= inverse;
-    lengths[k] = length / scale;
+    scales[k] = unit_scale(survey(basis.block(k, 0, 1, basis.cols), execution, k).maximum);
+    copy |= scales[k] < 1e-6 || scales[k] > 1e6;
   }
-  gram = gram_of_rows(std::as_const(unit).view(), execution);
+  if (copy) {
+    unit = Matrix(basis);
+    scale_rows(unit, scales);
+  }
+  gram =
+      copy ? gram_of_rows(std::as_const(unit).view(), execution) : gram_of_rows(basis, execution);
+  for (Index k = 0; k < basis.rows; ++k) {
+    const double length = std::sqrt(gram(k, k));
+    lengths[k] = copy ? length / scales[k] : length;
+    scales[k] = length > 0 ? 1 / length : 0;
+  }
+  scale_rows(unit, scales);
+  for (Index k = 0; k < basis.rows; ++k)
+    for (Index j = 0; j < basis.rows; ++j) gram(k, j) *= scales[k] * scales[j];
 }
 
-template Directions::Directions(View<const float>, const Execution&);
-template Directions::Directions(View<const double>, const Execution&);
+template Directions::Directions(View<const float>, const Execution&, bool);
+template Directions::Directions(View<const double>, const Execution&, bool);
 
-Matrix project(const Data& data, double scale, View<const double> unit,
+Matrix project(const Data& data, double scale, View<const double> basis,
                const Execution& execution) {
-  return std::visit(
-      [&](auto x) {
-        Matrix cross(unit.rows, x.rows);
-        for_each_block(x, scale, unit, execution,
-                       [&]<class T>(Index row, Tiles<T> block, Tiles<T> basis, T*, bool) {
-                         kernels<TileKernels<T>>().dot(
-                             basis, block, cross.view().block(0, row, unit.rows, block.rows), false,
-                             {});
-                       });
-        return cross;
-      },
-      data);
+  return projection(data, scale, basis, execution);
+}
+
+Matrix project(const Data& data, double scale, View<const float> basis,
+               const Execution& execution) {
+  return projection(data, scale, basis, execution);
 }
 
 template <class T>
@@ -134,8 +157,8 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
     gram(k, k) += penalty.coefficients.l2 / length / length;
     for (Index j = 0; j < rank; ++j) gram(k, j) *= sizes[k] * sizes[j];
     const double offset = penalty.coefficients.l1 * scale / length;
-    if (offset > 0 || !invariant)
-      for (Index t = 0; t < cross.cols; ++t) cross(k, t) = sizes[k] * (cross(k, t) - offset);
+    const double to_unit = basis.unit.empty() ? 1 / length : 1, size = sizes[k];
+    for (Index t = 0; t < cross.cols; ++t) cross(k, t) = size * (to_unit * cross(k, t) - offset);
   }
 
   const CoefficientStep step{.precision = &penalty.precision,
@@ -191,8 +214,9 @@ template double residual_norm(const Data&, double, View<const double>, View<cons
 Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty,
               const Execution& execution) {
   const double scale = unit_scale(checked_maximum(data, execution));
-  const Directions directions(basis, execution);
-  Matrix cross = project(data, scale, directions.unit.view(), execution);
+  const Directions directions(basis, execution, false);
+  Matrix cross =
+      project(data, scale, directions.unit.empty() ? basis : directions.unit.view(), execution);
   Matrix coefficients(cross.cols(), cross.rows());
   solve_coefficients(cross.view(), scale, directions, penalty, true, coefficients.view(),
                      execution);

@@ -12,17 +12,21 @@ void check_penalty(const Penalty& penalty, Index frames);
 
 // A basis, as the lengths of its rows and the Gram matrix of their directions.
 struct Directions {
+  // Without `copy`, `unit` is left empty where the basis itself is safe to project on.
   template <class T>
-  Directions(View<const T> basis, const Execution& execution);
+  Directions(View<const T> basis, const Execution& execution, bool copy = true);
   std::vector<double> lengths;
   Matrix unit, gram;
 };
 
-// scale unit X' (rank x frames). `scale` is unit_scale() of the data's maximum.
-Matrix project(const Data& data, double scale, View<const double> unit, const Execution& execution);
+// scale basis X' (rank x frames). `scale` is unit_scale() of the data's maximum.
+Matrix project(const Data& data, double scale, View<const double> basis,
+               const Execution& execution);
+Matrix project(const Data& data, double scale, View<const float> basis, const Execution& execution);
 
-// Fills `out` (frames x rank) from the projection, which it overwrites. With `invariant` off the
-// penalty is the published one, which lacks the lengths of the basis.
+// Fills `out` (frames x rank) from the projection on `unit` or, failing that, on the basis. It
+// overwrites the projection. With `invariant` off the penalty is the published one, which lacks the
+// lengths of the basis.
 template <class T>
 void solve_coefficients(View<double> cross, double scale, const Directions& basis,
                         const Penalty& penalty, bool invariant, View<T> out,
