@@ -68,8 +68,8 @@ def on_disk() -> Iterator[list[Any]]:
         mapped.flush()
         mapped, X = np.load(path, mmap_mode="r"), np.load(path)
         for rank in (10, 50):
-            held, expected = timed(partial(pynmf.NMF(rank).fit, X))
-            streamed, model = timed(partial(pynmf.NMF(rank, max_memory=500e6).fit, mapped), 5)
+            held, expected = timed(partial(pynmf.NMF(rank).fit, X), 13)
+            streamed, model = timed(partial(pynmf.NMF(rank, max_memory=500e6).fit, mapped), 11)
             yield [
                 rank,
                 held,
