@@ -241,7 +241,10 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that coefficients X, of shape (n_samples, n_components), stand for."""
         basis = self._basis()
-        coefficients = check_array(X, accept_sparse=True)
+        plain = (
+            type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and np.isfinite(X).all()
+        )
+        coefficients = X if plain else check_array(X, accept_sparse=True)
         if coefficients.shape[1] != len(basis):
             raise ValueError(
                 f"X must have {len(basis)} columns, one a component; got {coefficients.shape[1]}"

@@ -57,12 +57,19 @@ Matrix projection(const Data& data, double scale, View<const Factor> basis,
   return std::visit(
       [&](auto x) {
         Matrix cross(basis.rows, x.rows);
-        for_each_block(x, scale, basis, execution,
-                       [&]<class T>(Index row, Tiles<T> block, Tiles<T> parts, T*, bool) {
-                         kernels<TileKernels<T>>().dot(
-                             parts, block, cross.view().block(0, row, parts.rows, block.rows),
-                             false, {});
-                       });
+        for_each_block(
+            x, scale, basis, execution,
+            [&]<class T>(Index row, Tiles<T> block, Tiles<T> parts, T*, bool) {
+              // Short rows that follow one another are fetched a band ahead.
+              Prefetch next;
+              if (const Index after = row + block.rows; after < x.rows && x.col_stride == 1 &&
+                                                        x.row_stride == x.cols &&
+                                                        x.cols <= panel_tiles * tile_width<T>)
+                next = {&x(after, 0),
+                        std::min(band_height, x.rows - after) * x.cols * Index(sizeof(*x.data))};
+              kernels<TileKernels<T>>().dot(
+                  parts, block, cross.view().block(0, row, parts.rows, block.rows), false, next);
+            });
         return cross;
       },
       data);
@@ -148,7 +155,8 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
                "the projection does not fit the basis");
 
   // The unknowns are u_k = w_k / back_k, for a basis whose rows have the lengths `sizes`.
-  std::vector<double> back(rank), sizes = invariant ? std::vector<double>(rank, 1) : basis.lengths;
+  const bool raw = basis.unit.empty(), unit_rows = invariant && !(raw && penalty.precision.empty());
+  std::vector<double> back(rank), sizes = unit_rows ? std::vector<double>(rank, 1) : basis.lengths;
   Matrix gram = basis.gram;
   for (Index k = 0; k < rank; ++k) {
     const double length = basis.lengths[k];
@@ -157,8 +165,9 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
     gram(k, k) += penalty.coefficients.l2 / length / length;
     for (Index j = 0; j < rank; ++j) gram(k, j) *= sizes[k] * sizes[j];
     const double offset = penalty.coefficients.l1 * scale / length;
-    const double to_unit = basis.unit.empty() ? 1 / length : 1, size = sizes[k];
-    for (Index t = 0; t < cross.cols; ++t) cross(k, t) = size * (to_unit * cross(k, t) - offset);
+    const double factor = raw ? sizes[k] / length : sizes[k], shift = sizes[k] * offset;
+    if (factor != 1 || shift > 0)
+      for (Index t = 0; t < cross.cols; ++t) cross(k, t) = factor * cross(k, t) - shift;
   }
 
   const CoefficientStep step{.precision = &penalty.precision,
