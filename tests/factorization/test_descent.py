@@ -113,3 +113,16 @@ def test_memory_layout_changes_nothing(isa, dtype, shape):
     ):
         view.flags.writeable = False
         assert_array_equal(model.fit_transform(view), expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_heavy_columns_are_not_lost_in_sampling(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.outer(rng.random(100), rng.random(30_000)), 300 * rng.random((100, 3))]
+    assert NMF(4).fit(X).reconstruction_err_ < 5e-3 * np.linalg.norm(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_features_on_very_different_scales(seed):
+    X = np.random.default_rng(seed).random((2000, 12)) * 10.0 ** np.arange(12)
+    assert NMF(4).fit(X).reconstruction_err_ < 1.01 * np.linalg.norm(X[:, :8])

@@ -12,11 +12,16 @@ namespace {
 
 using Rule = BasisStep::Rule;
 
+struct Picks {
+  Matrix rows;
+  bool graded;  // Whether most frames, and one that was picked, are far fainter than the mean.
+};
+
 // Rows that each pick a frame, by pivoted Cholesky of the frames' Gram matrix: each is the frame
 // furthest from the span of those before it. A pass of rank 1 gives a column of that matrix. Once
 // the frames are spanned, the rest are random blends. With a seed, the pivots are drawn at random,
 // in proportion to their distance.
-Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
+Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
   const Index frames = source.layout.rows;
   std::mt19937_64 generator(seed);
   const auto uniform = [&] { return double((generator() >> 11) + 1) * 0x1p-53; };
@@ -28,6 +33,9 @@ Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Executi
   const double typical = std::reduce(mean.norms.begin(), mean.norms.end()) / frames;
 
   Matrix picks(rank, frames), factor(rank, frames);
+  const auto faint = [&](double norm) { return norm > 0 && norm < 1e-2 * mean.gram(0, 0); };
+  const bool mostly_faint = 2 * std::ranges::count_if(mean.norms, faint) > frames;
+  bool graded = false;
   std::vector<double> remaining = mean.norms, explained(frames), weights(rank);
   for (Index k = 0; k < rank; ++k) {
     Index pivot = -1;
@@ -48,6 +56,7 @@ Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Executi
       continue;
     }
     picks(k, pivot) = 1;
+    graded |= mostly_faint && faint(mean.norms[pivot]);
     if (k + 1 == rank) break;
     std::copy_n(picks.row(k), frames, probe.left.data());
     const Matrix column = source.pass(probe, execution).cross;
@@ -61,7 +70,7 @@ Matrix pick_frames(Source& source, Index rank, std::uint64_t seed, const Executi
     }
     remaining[pivot] = 0;
   }
-  return picks;
+  return {std::move(picks), graded};
 }
 
 // W with only `rank` rows. One by one, it drops the component that the others replace best.
@@ -90,19 +99,24 @@ Matrix pruned(const Iterate& fit, Index rank) {
 }
 
 // Each image is a picked frame plus the mean frame, and W is fitted only roughly. The exact fit of
-// pure frames is a trap: every component holds on to the noise of its own frame.
+// pure frames is a trap: every component holds on to the noise of its own frame. But it is
+// right for frames of very different sizes, where anything rougher would swamp the faint ones.
 void start_from_picks(Descent& descent, Index rank, std::uint64_t seed,
                       const Execution& execution) {
   const Index frames = descent.source->layout.rows;
   const bool multiplies = descent.model.method != Method::cd;
-  BasisStep step{.rule = Rule::assign, .left = pick_frames(*descent.source, rank, seed, execution)};
-  for (double& weight : std::span(step.left.data(), step.left.size()))
-    weight += (multiplies ? 0.05 : 1.0) / frames;
+  Picks picks = pick_frames(*descent.source, rank, seed, execution);
+  const double blend = multiplies ? 0.05 : picks.graded ? 0 : 1;
+  BasisStep step{.rule = Rule::assign, .left = std::move(picks.rows)};
+  for (double& weight : std::span(step.left.data(), step.left.size())) weight += blend / frames;
   descent.start_with(Matrix(rank, frames), std::move(step), execution);
 
   const Sums& sums = descent.current().sums;
   Matrix w(rank, frames);
-  descend(sums.gram, sums.cross.view(), w.view(), 10, 0, execution);
+  if (blend == 0)
+    Nnls(sums.gram).solve(sums.cross.view(), w.view(), execution);
+  else
+    descend(sums.gram, sums.cross.view(), w.view(), 10, 0, execution);
   // Multiplicative updates are slow to leave zero, so their start is kept away from it.
   for (Index t = 0; t < frames && multiplies; ++t) {
     double total = 0;
@@ -136,6 +150,7 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
 
   // Three samples at most: after those, a larger one changes W too little to repay its reading.
   Matrix w;
+  double expected = 0;
   for (const Index iterations : {100, 30, 10}) {
     if (stride == 1) break;
     Model model = descent.model;
@@ -149,9 +164,16 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
       coarse.start_from_coefficients(std::move(w), execution);
     coarse.advance(iterations, execution);
     w = coarse.current().w;
+    expected = stride * coarse.current().objective;
     stride /= ratio;
   }
   descent.start_from_coefficients(std::move(w), execution);
+
+  // A few heavy columns can slip through every sample, which then said little about the whole.
+  const double objective = descent.current().objective;
+  const double total = std::reduce(descent.frame_norms().begin(), descent.frame_norms().end());
+  if (objective > 4 * expected && objective > 1e-3 * total)
+    start_coarsest(descent, rank, seed, execution);
 }
 
 }  // namespace pynmf
