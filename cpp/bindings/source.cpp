@@ -209,10 +209,6 @@ void bind_sources(py::module_& module) {
                    std::move(self), {rows, cols, scale, density, epsilon, transposed}));
              });
 
-  module.def("checked_maximum", [](const py::array& x, int threads) {
-    const Data data = dense(x);
-    return without_gil([&] { return checked_maximum(data, interruptible(threads)); });
-  });
   module.def(
       "survey",
       [](const py::array& x, int threads, Index row, Index col) {

@@ -97,3 +97,12 @@ def read_clip(path: Path, arguments: Namespace, note: Note = say, **changes: Any
     if no_face:
         note(no_face)
     return video
+
+
+def note_lost_face(path: Path, video: "Video", consequence: str, note: Note = say) -> None:
+    """Say in which frames the face was lost, if any, and what follows from that."""
+    if lost := video.times[~video.visible].tolist():
+        note(
+            f"no face in {len(lost)} frames of {path}, between {lost[0]:.2f} and {lost[-1]:.2f} s; "
+            + consequence
+        )

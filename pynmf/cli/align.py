@@ -6,8 +6,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pynmf.cli._messages import printable, say
-from pynmf.cli._options import add_run_options, add_video_options, read_clip, region, seconds
+from pynmf.cli._messages import printable
+from pynmf.cli._options import (
+    add_run_options,
+    add_video_options,
+    note_lost_face,
+    read_clip,
+    region,
+    seconds,
+)
 from pynmf.cli._output import output_folder, write_csv
 
 if TYPE_CHECKING:
@@ -64,11 +71,7 @@ def run(arguments: Namespace) -> None:
 
 def _read(path: Path, arguments: Namespace) -> Video:
     video = read_clip(path, arguments)
-    if lost := video.times[~video.visible].tolist():
-        say(
-            f"no face in {len(lost)} frames of {path}, between {lost[0]:.2f} and {lost[-1]:.2f} s; "
-            "the path is a guess there"
-        )
+    note_lost_face(path, video, "the path is a guess there")
     return video
 
 

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from pynmf.cli._many import find_clips, run_many
 from pynmf.cli._messages import Note, printable, say
-from pynmf.cli._options import add_run_options, add_video_options, read_clip, seconds
+from pynmf.cli._options import (
+    add_run_options,
+    add_video_options,
+    note_lost_face,
+    read_clip,
+    seconds,
+)
 from pynmf.cli._output import output_folder
 from pynmf.cli._phase_report import MEASURES, measures, segment_table, write_phases
 
@@ -102,11 +108,7 @@ def _analyse(path: Path, arguments: Namespace, folder: Path, note: Note) -> tupl
 
     budget = _FRAME_BYTES if arguments.size == _SIZE else None
     video = read_clip(path, arguments, note, shrink_to_bytes=budget)
-    if lost := video.times[~video.visible].tolist():
-        note(
-            f"no face in {len(lost)} frames of {path}, between {lost[0]:.2f} and {lost[-1]:.2f} s; "
-            "they count as neutral"
-        )
+    note_lost_face(path, video, "they count as neutral", note)
     given = {name: getattr(arguments, name) for name in ("prominence", "min_change")}
     result = detect_phases(
         video.frames,

@@ -1,1 +1,1 @@
-"""Drives the core's solvers: data, starts and the fitting loop. It needs only NumPy."""
+"""Drives the core's solvers: data, starts and the fitting loop. No scikit-learn."""

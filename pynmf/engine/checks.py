@@ -34,6 +34,13 @@ def choice(name: str, value: Any, allowed: Collection[str | None]) -> Any:
     return value
 
 
+def callback(value: Any) -> Any:
+    """A function, or None."""
+    if value is not None and not callable(value):
+        raise ValueError(f"callback must be callable or None; got {value!r}")
+    return value
+
+
 def factor(name: str, value: Any, shape: tuple[int | None, int | None]) -> np.ndarray:
     """A finite, nonnegative matrix or image stack of this shape, where None admits any size."""
     if value is None:

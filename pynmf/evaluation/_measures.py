@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf.alignment._paths import checked_path
 from pynmf.phases import PHASES, segments_of
+from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET
 from pynmf.warping import dtw
 
-NEUTRAL, ONSET, APEX, OFFSET = range(len(PHASES))
 _VALLEY = 0.5  # Labels do not say how far an expression relaxes between two apexes.
 
 

@@ -164,8 +164,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             checks.whole("max_iter", self.max_iter, 1),
             checks.whole("n_init", self.n_init, 1),
         )
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be callable or None; got {self.callback!r}")
+        checks.callback(self.callback)
         if init != "custom" and (W is not None or H is not None):
             warnings.warn(
                 "When init!='custom', provided W or H are ignored. Set init='custom' to use them.",

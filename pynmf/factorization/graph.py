@@ -76,19 +76,11 @@ class GNMF(BaseFactorization):
         self.max_memory = max_memory
 
     def _penalty(self, data: Data, graph: Any = None) -> core.Penalty:  # type: ignore[override]
-        weight, rows = checks.number("smoothness", self.smoothness), data.shape[0]
+        weight = checks.number("smoothness", self.smoothness)
         if graph is None:
             graph = connect_neighbors(data, self.n_neighbors, self.weighting)
-        graph = sparse.csr_array(graph, dtype=np.float64)
-        if graph.shape != (rows, rows):
-            raise ValueError(
-                f"graph must have shape {(rows, rows)}, as X has {rows} rows; got {graph.shape}"
-            )
-        if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
-            raise ValueError(
-                "graph must hold finite, nonnegative weights: an adjacency matrix, not a Laplacian"
-            )
-        graph = graph.maximum(graph.T).tocsr()
+        else:
+            graph = _symmetric_graph(graph, data.shape[0])
         return core.Penalty(
             core.Precision.laplacian(graph.indptr, graph.indices, graph.data), weight
         )
@@ -124,3 +116,17 @@ class GNMF(BaseFactorization):
     ) -> np.ndarray:
         """The coefficients of X, under the penalty of a graph on its own rows."""
         return self._transform(X, graph=graph, mask=mask, weights=weights)
+
+
+def _symmetric_graph(graph: Any, rows: int) -> sparse.csr_array:
+    """A caller's adjacency matrix, checked, with the larger weight of each link's directions."""
+    graph = sparse.csr_array(graph, dtype=np.float64)
+    if graph.shape != (rows, rows):
+        raise ValueError(
+            f"graph must have shape {(rows, rows)}, as X has {rows} rows; got {graph.shape}"
+        )
+    if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
+        raise ValueError(
+            "graph must hold finite, nonnegative weights: an adjacency matrix, not a Laplacian"
+        )
+    return graph.maximum(graph.T).tocsr()

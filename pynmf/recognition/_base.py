@@ -87,8 +87,7 @@ class WholeImageFactorization(BaseFactorization):
         rank = checks.whole("n_components", rank, 1, checks.MAX_RANK)
         max_iter = checks.whole("max_iter", self.max_iter, 1)
         tol = checks.number("tol", tol)
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be callable or None; got {self.callback!r}")
+        checks.callback(self.callback)
         checks.choice("solver", self.solver, ("cd",))
         random = checks.choice("init", self.init, (None, "random")) == "random"
         n_init, rng = checks.whole("n_init", self.n_init, 1), check_random_state(self.random_state)

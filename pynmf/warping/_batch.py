@@ -117,22 +117,23 @@ def dtw_matrix(
     a = _as_collection(A, "A")
     b = a if B is None or B is A else _as_collection(B, "B")
     if client is None or not (len(a) and len(b)):
-        return _block(options, (a, b), threads(n_threads), checked=True)
+        return _matrix(a, b, options, threads(n_threads))
     a, b, _ = _in_one_precision(a, b)
     symmetric = a is b and steps != "asymmetric" and not (open_begin or open_end)
     return _on_cluster(partial(_block, options), a, b, symmetric, client)
 
 
-def _block(
-    options: Any, pair: tuple[Checked, Checked], threads: int, checked: bool = False
-) -> NDArray[np.float64]:
-    a, b = pair
-    if not checked:  # Arrays may arrive from the network unaligned.
-        a = _as_collection(a, "A")
-        b = a if pair[0] is pair[1] else _as_collection(b, "B")
+def _matrix(a: Checked, b: Checked, options: Any, threads: int) -> NDArray[np.float64]:
     distances = np.empty((len(a), len(b)))
     core.matrix(*_in_one_precision(a, b), distances, options, threads)
     return distances
+
+
+def _block(options: Any, pair: tuple[Checked, Checked], threads: int) -> NDArray[np.float64]:
+    """On a worker, where arrays may arrive from the network unaligned."""
+    a = _as_collection(pair[0], "A")
+    b = a if pair[0] is pair[1] else _as_collection(pair[1], "B")
+    return _matrix(a, b, options, threads)
 
 
 def _on_cluster(
