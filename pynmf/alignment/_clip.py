@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from pynmf.alignment._scaling import blur_matrix
+from pynmf.engine.subspace import leading_svd
 
 Floats = NDArray[np.float32]
 
@@ -98,16 +99,10 @@ def _thumbnails(frames: NDArray[Any]) -> Floats:
 
 
 def _leading_svd(matrix: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
-    """The leading singular vectors and values, by subspace iteration from a fixed start."""
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], rank + 4), np.float32)
-    basis = np.linalg.qr(matrix @ basis)[0]
-    basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
-    projected = (basis.T @ matrix).astype(np.float64)
-    turn = np.linalg.eigh(projected @ projected.T)[1][:, ::-1][:, :rank]
-    axes = turn.T @ projected
-    values = np.linalg.norm(axes, axis=1)
-    axes /= values[:, None] + TINY
-    return basis @ turn.astype(np.float32), values.astype(np.float32), axes.astype(np.float32)
+    vectors, values, axes = (
+        part.astype(np.float32) for part in leading_svd(matrix, rank, spare=4, rounds=1)
+    )
+    return vectors, values, axes
 
 
 def _persistence(states: Floats) -> Floats | float:
