@@ -152,7 +152,7 @@ class CTW(BaseEstimator):
 
 def _checked(X1: ArrayLike, X2: ArrayLike, least: int) -> list[Doubles]:
     return [
-        check_array(as_rows(X), ensure_min_samples=least, input_name=name)
+        check_array(as_rows(X, name), ensure_min_samples=least, input_name=name)
         for name, X in (("X1", X1), ("X2", X2))
     ]
 

@@ -5,10 +5,12 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf.phases._stabilize import checked_frames
+from pynmf.warping._input import refuse_masked
 
 
 def checked_sequence(frames: ArrayLike, name: str) -> NDArray[Any]:
     """Finite, nonnegative images or rows. An error says which of the two is at fault."""
+    refuse_masked(frames, name)
     try:
         return checked_frames(frames)
     except (TypeError, ValueError) as error:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf.warping._input import refuse_masked
+
 Path = NDArray[np.intp]
 
 
@@ -103,6 +105,7 @@ def resample(
     if onto not in ("a", "b"):
         raise ValueError(f"onto must be 'a' or 'b'; got {onto!r}")
     clock, source = checked_path(path).T[:: 1 if onto == "a" else -1]
+    refuse_masked(values, "values")
     items = np.asarray(values)
     if items.shape[:1] != (source[-1] + 1,):
         raise ValueError(

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from pynmf.warping._input import refuse_masked
+
 Doubles = NDArray[np.float64]
 Reduction = str | int | float | None
 
@@ -21,8 +23,9 @@ PCA_CHOICES = [
 NEGLIGIBLE = 1e-11  # Of the largest variance. Rounding in the Gram matrix lies well below it.
 
 
-def as_rows(X: ArrayLike) -> Any:
+def as_rows(X: ArrayLike, name: str = "X") -> Any:
     """A stack of images as one row a frame. Anything else is left for scikit-learn to check."""
+    refuse_masked(X, name)
     if not hasattr(X, "shape"):
         X = np.asarray(X)
     shape: Any = getattr(X, "shape", ())

@@ -9,6 +9,7 @@ from pynmf.alignment._paths import checked_path
 from pynmf.phases import PHASES, segments_of
 from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET
 from pynmf.warping import dtw
+from pynmf.warping._input import refuse_masked
 
 _VALLEY = 0.5  # Labels do not say how far an expression relaxes between two apexes.
 
@@ -160,6 +161,7 @@ def alignment_accuracy(
 
 
 def _checked_labels(labels: ArrayLike, name: str) -> NDArray[np.intp]:
+    refuse_masked(labels, name)
     codes = np.asarray(labels)
     if codes.ndim != 1 or not len(codes) or not np.isin(codes, range(len(PHASES))).all():
         raise ValueError(f"{name} must hold 0, 1, 2 or 3 for each frame")
@@ -167,6 +169,7 @@ def _checked_labels(labels: ArrayLike, name: str) -> NDArray[np.intp]:
 
 
 def _checked_numbers(values: ArrayLike, name: str, length: int | None = None) -> NDArray[Any]:
+    refuse_masked(values, name)
     array = np.asarray(values, np.float64)
     if array.ndim == 0 or array.size == 0 or not np.isfinite(array).all():
         raise ValueError(f"{name} must be an array of finite numbers, and not empty")

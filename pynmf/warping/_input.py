@@ -18,11 +18,18 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 threads = lru_cache(typed=True)(thread_count)
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    """NumPy's conversions would drop the mask of an array, or of the rows in a list."""
+    rows = isinstance(values, list | tuple) and values and hasattr(values[0], "__len__")
+    for part in values if rows else (values,):
+        if hasattr(part, "mask") and np.ma.is_masked(part):
+            raise ValueError(f"{name} has masked values; drop or fill in those frames")
+
+
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """float32 stays as it is, and other real numbers become float64."""
     if type(values) is not np.ndarray:
-        if hasattr(values, "mask") and np.ma.is_masked(values):
-            raise ValueError(f"{name} has masked values; drop or fill in those frames")
+        refuse_masked(values, name)
         try:
             values = np.asarray(values)
         except ValueError as error:
