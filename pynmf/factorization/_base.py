@@ -14,6 +14,7 @@ from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting
 from pynmf.engine.data import Data
 from pynmf.engine.problem import Problem
+from pynmf.engine.starts import Factors
 from pynmf.engine.weighted import WeightedProblem, beta_of
 from pynmf.factorization import _missing
 from pynmf.factorization._input import as_data, as_matrix
@@ -160,11 +161,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _fit(self, X: Any, W: Any, H: Any, **structure: Any) -> np.ndarray:
         init = checks.choice("init", self.init, INITS)
-        max_iter, n_init = (
-            checks.whole("max_iter", self.max_iter, 1),
-            checks.whole("n_init", self.n_init, 1),
-        )
-        checks.callback(self.callback)
+        max_iter, n_init = self._limits()
         if init != "custom" and (W is not None or H is not None):
             warnings.warn(
                 "When init!='custom', provided W or H are ignored. Set init='custom' to use them.",
@@ -188,28 +185,43 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                     if not factor.any():
                         raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
             problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
-            fit = fitting.fit(
-                problem,
-                max_iter,
-                init=init,
-                n_init=n_init,
-                rng=check_random_state(self.random_state)
-                if isinstance(init, str) or n_init > 1
-                else None,
-                fixed=fixed,
-                callback=self.callback,
-                progress=bool(self.verbose),
-            )
-            self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
-        self.components_, self.n_components_ = fit.basis, rank
+            return self._solve(problem, max_iter, n_init, init, fixed)
+
+    def _limits(self) -> tuple[int, int]:
+        """`max_iter` and `n_init`. They and the callback are checked before the data is read."""
+        checks.callback(self.callback)
+        return checks.whole("max_iter", self.max_iter, 1), checks.whole("n_init", self.n_init, 1)
+
+    def _solve(
+        self,
+        problem: Problem,
+        max_iter: int,
+        n_init: int,
+        init: str | Factors | None = None,
+        fixed: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Run the fitting loop, set the fitted attributes, and return the coefficients."""
+        seeded = isinstance(init, str) or n_init > 1
+        fit = fitting.fit(
+            problem,
+            max_iter,
+            init=init,
+            n_init=n_init,
+            rng=check_random_state(self.random_state) if seeded else None,
+            fixed=fixed,
+            callback=self.callback,
+            progress=bool(self.verbose),
+        )
+        self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
+        self.components_, self.n_components_ = fit.basis, len(fit.basis)
         self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
         self.converged_ = fit.converged
-        if not fit.converged and self.n_iter_ == max_iter and self.tol > 0:
+        if not fit.converged and self.n_iter_ == max_iter and problem.options.tol > 0:
             warnings.warn(
                 f"Maximum number of iterations {max_iter} reached. "
                 "Increase it to improve convergence.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return fit.coefficients
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import require, thread_count
-from pynmf.media._source import Box, Picture, VideoError, core_pixels
+from pynmf.media._source import Box, Picture, VideoError, core_pixels, unmasked
 
 # x, y, width and height, as shares of the detector's square. They stop short of the face's
 # outline, where the background would move against it.
@@ -75,7 +75,7 @@ def find_face(image: ArrayLike, *, n_threads: int | None = None) -> Box | None:
     >>> face.x < 225 < face.x + face.width and face.y < 120 < face.y + face.height
     True
     """
-    pixels = np.asarray(image)
+    pixels = unmasked("image", image)
     if pixels.ndim != 2 or pixels.dtype.kind not in "buif":
         raise ValueError(
             f"image must hold grey levels of shape (height, width); "

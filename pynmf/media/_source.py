@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 class VideoError(ValueError):
@@ -26,6 +26,16 @@ class Picture(NamedTuple):
     pixels: NDArray[Any]
     gain: float = 1.0
     offset: float = 0.0
+
+
+def unmasked(name: str, value: ArrayLike) -> NDArray[Any]:
+    """`value` as an array. NumPy alone would drop a mask, and bring back what it hides."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    if type(value) is not np.ndarray and any(map(np.ma.is_masked, parts)):
+        raise ValueError(
+            f"{name} has masked entries, which cannot be left out here; fill them in or drop them"
+        )
+    return np.asarray(value)
 
 
 def core_pixels(pixels: NDArray[Any]) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting
 from pynmf.engine.data import Dense
 from pynmf.engine.problem import Problem
+from pynmf.media._source import unmasked
 from pynmf.phases import _stabilize
 from pynmf.phases._envelope import (
     RULES,
@@ -108,7 +109,7 @@ def detect_phases(
     checks.number("prominence", prominence, 0.001, 1)
     checks.choice("rule", rule, RULES)
     threads = thread_count(n_threads)
-    seen = np.ones(count, bool) if visible is None else np.asarray(visible)
+    seen = np.ones(count, bool) if visible is None else unmasked("visible", visible)
     if seen.dtype != bool or seen.shape != (count,):
         raise ValueError(
             f"visible must be a mask of the {count} frames; got {seen.dtype} of shape {seen.shape}"

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf.engine import checks
+from pynmf.media._source import unmasked
 
 Floats = NDArray[np.float64]
 FrameIndex = int | slice | Sequence[int] | NDArray[Any]
@@ -62,7 +63,8 @@ def envelope_of(
     >>> envelope.round(2), part.round(2)
     (array([0. , 0. , 0.5, 1. , 0. ]), array([0., 6.]))
     """
-    W, images = np.asarray(coefficients, np.float64), np.asarray(basis, np.float64)
+    W = np.asarray(unmasked("coefficients", coefficients), np.float64)
+    images = np.asarray(unmasked("basis", basis), np.float64)
     if W.ndim != 2 or images.ndim < 2 or W.shape[1] != len(images) or not (W.size and images.size):
         raise ValueError(
             "coefficients must have shape (time, n_components) and basis (n_components, ...); "
@@ -98,7 +100,7 @@ def neutral_mask(neutral: FrameIndex, count: int) -> NDArray[np.bool_]:
     """Which of `count` frames the caller's `neutral` names."""
     mask = np.zeros(count, bool)
     try:
-        mask[neutral if isinstance(neutral, slice) else np.asarray(neutral)] = True
+        mask[neutral if isinstance(neutral, slice) else unmasked("neutral", neutral)] = True
     except (IndexError, TypeError) as error:
         raise ValueError(f"neutral must index the {count} frames: {error}") from None
     if not mask.any():

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
+from pynmf.media._source import unmasked
 
 PHASES = ("neutral", "onset", "apex", "offset")
 NEUTRAL, ONSET, APEX, OFFSET = range(4)
@@ -43,7 +44,7 @@ def segment(envelope: ArrayLike, *, prominence: float = PROMINENCE) -> NDArray[n
     >>> segment([0, 0, 0, 3, 6, 9, 9, 9, 9, 6, 3, 0, 0, 0])
     array([0, 0, 0, 1, 1, 2, 2, 2, 2, 3, 3, 0, 0, 0])
     """
-    values = np.require(envelope, np.float64, "A")
+    values = np.require(unmasked("envelope", envelope), np.float64, "A")
     if values.ndim != 1 or not len(values):
         raise ValueError(f"envelope must hold one value for each frame; got shape {values.shape}")
     return vision.segment(values, prominence).astype(np.intp)
@@ -57,7 +58,7 @@ def segments_of(labels: ArrayLike) -> list[Segment]:
     >>> segments_of([0, 0, 1])
     [Segment(phase='neutral', start=0, stop=2), Segment(phase='onset', start=2, stop=3)]
     """
-    codes = np.asarray(labels)
+    codes = unmasked("labels", labels)
     if codes.ndim != 1 or not np.isin(codes, range(len(PHASES))).all():
         raise ValueError("labels must hold 0, 1, 2 or 3 for each frame")
     bounds = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()

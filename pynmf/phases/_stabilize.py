@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import thread_count
-from pynmf.media._source import core_pixels
+from pynmf.media._source import core_pixels, unmasked
 
 
 def checked_frames(frames: ArrayLike) -> NDArray[Any]:
     """`frames` as finite, nonnegative images or rows, of a type that the core reads."""
-    array = np.asarray(frames)
+    array = unmasked("frames", frames)
     if array.dtype.kind not in "buif":
         raise TypeError(
             f"frames must be an array of grey levels; got {type(frames).__name__} of "

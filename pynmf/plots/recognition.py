@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf.media._source import unmasked
 from pynmf.plots import literal, new_figure
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def plot_repair(model: "MaxMarginNMF", images: ArrayLike) -> "Figure":
     >>> plot_repair(model, digits.images[1]).axes[0].get_title()
     '1'
     """
-    stack = np.asarray(images)
+    stack = unmasked("images", images)
     if stack.shape == getattr(model, "image_shape_", None):
         stack = stack[None]
     if stack.ndim and len(stack) > MAX_REPAIRS:

@@ -1,17 +1,16 @@
 """What the estimators of this package share: input, starts and the record of a fit."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 
 from pynmf._runtime import thread_count
-from pynmf.engine import checks, fitting
+from pynmf.engine import checks
 from pynmf.engine.data import Dense
 from pynmf.factorization._base import BaseFactorization
 from pynmf.factorization._input import as_matrix
+from pynmf.media._source import unmasked
 from pynmf.recognition._problem import Signed, WholeImageProblem
 
 MAX_WEIGHT = 1e6
@@ -64,6 +63,8 @@ class WholeImageFactorization(BaseFactorization):
         return False
 
     def _checked(self, X: Any, reset: bool = False) -> Dense:
+        if isinstance(X, list | tuple):
+            X = unmasked("X", X)
         shape = getattr(X, "shape", ())
         if not reset:
             self._basis()
@@ -85,30 +86,13 @@ class WholeImageFactorization(BaseFactorization):
     def _factorize(self, data: Dense, rank: Any, tol: Any, **terms: Any) -> np.ndarray:
         """Fit the basis under these terms of the core's solver, and return the best codes."""
         rank = checks.whole("n_components", rank, 1, checks.MAX_RANK)
-        max_iter = checks.whole("max_iter", self.max_iter, 1)
-        tol = checks.number("tol", tol)
-        checks.callback(self.callback)
+        max_iter, n_init = self._limits()
         checks.choice("solver", self.solver, ("cd",))
         random = checks.choice("init", self.init, (None, "random")) == "random"
-        n_init, rng = checks.whole("n_init", self.n_init, 1), check_random_state(self.random_state)
+        rng = check_random_state(self.random_state) if random else None
         terms["signed_basis"] = self._signed()
-        problem = WholeImageProblem(data, rank, tol, terms, rng if random else None)
-        fit = fitting.fit(
-            problem,
-            max_iter,
-            n_init=n_init,
-            rng=rng,
-            callback=self.callback,
-            progress=bool(self.verbose),
-        )
-        self.components_, self.n_components_ = fit.basis, rank
-        self.reconstruction_err_ = problem.error(fit.coefficients, fit.basis)
-        self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
-        self.converged_ = fit.converged
-        if not fit.converged and self.n_iter_ == max_iter and tol > 0:
-            message = f"{type(self).__name__} had not converged at max_iter={max_iter}; raise it"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        return fit.coefficients
+        problem = WholeImageProblem(data, rank, checks.number("tol", tol), terms, rng)
+        return self._solve(problem, max_iter, n_init)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

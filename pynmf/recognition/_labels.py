@@ -13,6 +13,8 @@ def number_classes(y: Any, samples: int) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, sorted if they can be, and each sample's index into them."""
     if y is None:
         raise ValueError("MaxMarginNMF requires y to be passed, but the target y is None")
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked entries; label every sample")
     y = column_or_1d(y, warn=True)
     if len(y) != samples:
         raise ValueError(f"X has {samples} samples, but y has {len(y)} labels; give one for each")

@@ -33,10 +33,11 @@ class _Transformer(WholeImageFactorization):
 
 
 class SpatialNMF(_Transformer):
-    """NMF whose basis images are compact parts (the pixel dispersion penalty of Zheng et al.).
+    """NMF whose basis images are compact parts.
 
     A basis image pays for each pair of its pixels, by their product times the city-block distance
-    between them.
+    between them. The max-margin paper credits this pixel dispersion penalty to Zheng et al. (2012),
+    and leaves the distance undefined: city-block is pynmf's choice.
 
     Parameters
     ----------

@@ -309,6 +309,7 @@ def spoiled(value):
         ({}, IMAGES, LABELS + 0.5, "continuous"),
         ({}, IMAGES, [None, *LABELS[1:]], "label every sample"),
         ({}, IMAGES, [np.nan, *LABELS[1:]], "label every sample"),
+        ({}, IMAGES, np.ma.masked_equal(LABELS, 2), "y has masked entries"),
         ({}, np.ones((20_000, 2)), np.arange(20_000), "above the limit"),
         ({}, spoiled(np.nan), LABELS, "NaN at row 3, column 7"),
         ({}, spoiled(-1), LABELS, "-1 at row 3, column 7"),
@@ -380,3 +381,13 @@ print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0
     score, kilobytes = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert float(score) > 0.95
     assert int(kilobytes) * 1024 < 500e6
+
+
+@each_class
+@pytest.mark.parametrize("gather", [np.ma.asarray, list])
+def test_masked_pixels_are_refused(kind, gather):
+    model = kind(3).fit(gather(np.ma.masked_array(IMAGES, False)), LABELS)
+    hidden = gather(np.ma.masked_greater(IMAGES, 200))
+    for call in (model.transform, lambda X: model.fit(X, LABELS)):
+        with pytest.raises(ValueError, match="X has masked entries"):
+            call(hidden)
