@@ -14,6 +14,8 @@ from bench._common import timed
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
+_rng = np.random.default_rng(7)
+
 RACE_HEADER = [
     "data",
     "rank",
@@ -22,6 +24,14 @@ RACE_HEADER = [
     "default fit, x",
     "error ratio",
 ]
+
+
+def matrix(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
+    """Counts with a slowly falling spectrum."""
+    parts = (
+        _rng.gamma(0.5, size=(rows, 30)) / np.arange(1, 31) @ _rng.gamma(0.5, size=(30, columns))
+    )
+    return _rng.poisson(20 * parts).clip(0, 255).astype(dtype)
 
 
 def peer(rank: int, **settings: Any) -> decomposition.NMF:

@@ -18,18 +18,12 @@ from threadpoolctl import threadpool_limits
 
 import pynmf
 from bench._common import table, timed
-from bench._nmf import peer
+from bench._nmf import matrix, peer
 from pynmf import _core
 from pynmf.factorization import neighbor_graph
 
 HEADER = ["call", "input", "peer, ms", "pynmf, ms", "x", "error ratio"]
 rng = np.random.default_rng(7)
-
-
-def matrix(rows: int, columns: int, dtype: Any = np.float32) -> np.ndarray:
-    """Counts with a slowly falling spectrum."""
-    parts = rng.gamma(0.5, size=(rows, 30)) / np.arange(1, 31) @ rng.gamma(0.5, size=(30, columns))
-    return rng.poisson(20 * parts).clip(0, 255).astype(dtype)
 
 
 def row(
