@@ -117,6 +117,15 @@ assert threads_added(lambda: work(4)) == 4 - default
 
 
 @openmp_on_linux
+def test_loops_of_different_sizes_keep_their_threads():
+    script = """
+work(8)
+assert threads_added(lambda: work(8)) == 0
+"""
+    python(WORK + script)
+
+
+@openmp_on_linux
 def test_the_default_follows_cpu_affinity():
     script = """
 import os

@@ -35,19 +35,7 @@ void scale_tile_rows(double* tile, const std::vector<double>& scales) {
 
 template <class T>
 void multiply(View<const T> a, View<const T> b, View<T> out, const Execution& execution) {
-  constexpr Index depth = 256;
-  const auto& tile = kernels<TileKernels<T>>();
-  const auto& copy = kernels<PackKernels<T, T>>();
-  for_each_tile<T>(b.cols, (a.rows + depth) * tile_width<T>, 2.0 * a.rows * a.cols * b.cols,
-                   execution, [&](Index first, Index count, T* product) {
-                     T* const right = product + a.rows * tile_width<T>;
-                     for (Index j = 0; j == 0 || j < a.cols; j += depth) {
-                       const Index size = std::min(depth, a.cols - j);
-                       copy.pack(b.block(j, first, size, count), 1, right);
-                       tile.multiply(a.block(0, j, a.rows, size), right, product, j > 0);
-                     }
-                     copy.unpack(product, out.block(0, first, a.rows, count));
-                   });
+  Tiled<T>(b).combine(a, out, execution);
 }
 
 template void multiply(View<const float>, View<const float>, View<float>, const Execution&);
@@ -59,31 +47,46 @@ Matrix multiply(View<const double> a, View<const double> b, const Execution& exe
   return out;
 }
 
+template <class T>
+void add_gram_rows(Tiles<T> tiles, Index first, Index count, Matrix& gram) {
+  const auto dot = kernels<TileKernels<T>>().dot;
+  const Tiles<T> own = tiles.band(first, count);
+  if (first > 0)
+    dot(own, tiles.band(0, first), gram.view().block(first, 0, count, first), false, {});
+  dot(own, own, gram.view().block(first, first, count, count), true, {});
+}
+
+template void add_gram_rows(Tiles<float>, Index, Index, Matrix&);
+template void add_gram_rows(Tiles<double>, Index, Index, Matrix&);
+
 template <class Input>
 Matrix gram_of_rows(View<const Input> a, const Execution& execution) {
   constexpr Index width = 8 * tile_width<double>;
   const Index n = a.rows, panels = ceil_div(a.cols, width);
-  // Chunks are fixed by the shape and added in order, so the thread count changes no bit.
+  // Chunks are fixed by the shape and added in order, so the thread count changes no bit. Threads
+  // that are left over share the rows of a chunk's sum.
   const Index chunks = std::clamp<Index>(std::min(panels / 4, (1 << 22) / (n * n + 1)), 1, 16);
   std::vector<Matrix> sums(chunks, Matrix(n, n));
-  const int threads = team_size(execution, chunks, 1.0 * n * n * a.cols);
+  const int threads = team_size(execution, chunks * ceil_div(n, 24), 2.0 * n * (n + 8) * a.cols);
+  const Index height = threads > chunks ? 24 : std::max<Index>(n, 1), bands = ceil_div(n, height);
   const Buffer<double> scratch(threads * n * width);
-  parallel_for(execution, chunks, threads, [&](Index chunk, int thread) {
+  parallel_for(execution, chunks * bands, threads, [&](Index task, int thread) {
+    const Index chunk = task % chunks, first = (bands - 1 - task / chunks) * height;
+    const Index last = std::min(n, first + height);
     double* const packed = &scratch[thread * n * width];
     for (Index panel = panels * chunk / chunks; panel < panels * (chunk + 1) / chunks; ++panel) {
       if (thread == 0) execution.poll();
       const Index cols = std::min(width, a.cols - panel * width);
-      kernels<PackKernels<Input, double>>().pack(a.block(0, panel * width, n, cols), 1, packed);
-      const Tiles<double> tiles{packed, n, ceil_div(cols, tile_width<double>)};
-      kernels<TileKernels<double>>().dot(tiles, tiles, sums[chunk].view(), true, {});
+      kernels<PackKernels<Input, double>>().pack(a.block(0, panel * width, last, cols), 1, packed);
+      add_gram_rows<double>({packed, last, ceil_div(cols, tile_width<double>)}, first, last - first,
+                            sums[chunk]);
     }
   });
   Matrix gram = std::move(sums[0]);
   for (Index i = 0; i < n; ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      for (Index chunk = 1; chunk < chunks; ++chunk) gram(i, j) += sums[chunk](i, j);
-      gram(j, i) = gram(i, j);
-    }
+    for (Index chunk = 1; chunk < chunks; ++chunk)
+      for (Index j = 0; j <= i; ++j) gram(i, j) += sums[chunk](i, j);
+    for (Index j = 0; j < i; ++j) gram(j, i) = gram(i, j);
   }
   return gram;
 }

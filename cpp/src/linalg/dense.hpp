@@ -1,9 +1,10 @@
-// Dense linear algebra on strided matrices, through the tile kernels.
+// Dense linear algebra on strided matrices, through the tile kernels. Products with a large data
+// matrix of any type are those of Tiled.
 #pragma once
 
 #include <vector>
 
-#include "linalg/tiles.hpp"
+#include "linalg/tiled.hpp"
 #include "pynmf/matrix.hpp"
 #include "pynmf/runtime.hpp"
 
@@ -14,6 +15,10 @@ template <class T>
 void multiply(View<const T> a, View<const T> b, View<T> out, const Execution& execution);
 
 Matrix multiply(View<const double> a, View<const double> b, const Execution& execution);
+
+// Adds `count` rows of the tiles' Gram matrix, from row `first`, as far as the diagonal.
+template <class T>
+void add_gram_rows(Tiles<T> tiles, Index first, Index count, Matrix& gram);
 
 // a a'. Input is uint8, float or double; the products are taken in double.
 template <class Input>

@@ -156,8 +156,8 @@ void dot(Tiles<T> a, Tiles<T> b, View<double> out, bool lower, Prefetch next) {
       for (Index tile = 0; tile < a.count; ++tile) {
         for (Index n = 0; n < lines_per_step && ahead < stop; ++n, ahead += line)
           __builtin_prefetch(ahead, 0, 2);
-        const T* from_a = a.data + (tile * a.rows + first) * width;
-        const T* from_b = b.data + tile * b.rows * width;
+        const T* from_a = a.tile(tile) + first * width;
+        const T* from_b = b.tile(tile);
         _Pragma("GCC unroll 1") for (Index column = 0; column < width; column += lanes<T>) {
           Vec<T> values[Rows];
           PYNMF_UNROLL for (int r = 0; r < Rows; ++r) values[r] = load(from_a + r * width + column);
@@ -215,7 +215,7 @@ void add_squared_norms(Tiles<T> tiles, double* out) {
   for (Index i = 0; i < tiles.rows; ++i) {
     Vec<T> sums[4] = {};
     for (Index tile = 0; tile < tiles.count; ++tile) {
-      const T* row = tiles.data + (tile * tiles.rows + i) * tile_width<T>;
+      const T* row = tiles.tile(tile) + i * tile_width<T>;
       PYNMF_UNROLL for (int v = 0; v < tile_width<T> / lanes<T>; ++v) {
         sums[v % 4] += load(row + v * lanes<T>) * load(row + v * lanes<T>);
       }

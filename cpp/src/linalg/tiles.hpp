@@ -21,12 +21,20 @@ constexpr Index tile_width = 256 / sizeof(T);
 template <class Input>
 using RealOf = std::conditional_t<std::is_same_v<Input, double>, double, float>;
 
-// `count` consecutive tiles, of `rows` rows each.
+// `count` consecutive tiles, or `rows` of the `stride` rows of each.
 template <class T>
 struct Tiles {
   const T* data;
   Index rows;
   Index count;
+  Index stride = rows;
+
+  [[gnu::always_inline]] const T* tile(Index index) const {
+    return data + index * stride * tile_width<T>;
+  }
+  [[gnu::always_inline]] Tiles band(Index row, Index height) const {
+    return {data + row * tile_width<T>, height, count, stride};
+  }
 };
 
 // Memory that a kernel pulls into cache while it computes.

@@ -2,76 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
 #include "nmf/coefficient_step.hpp"
 #include "runtime/check.hpp"
-#include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace {
 
-constexpr Index band_height = 52, panel_tiles = 8;
-
-// Packs the basis, and X a block at a time, and calls visit(row, x, basis, work, is_first) with the
-// tiles of both for the same columns. A band of rows is visited by one thread, from left to right,
-// and `work` has room for its rows of W and for one tile.
-template <class Input, class Factor, class Visit>
-void for_each_block(View<const Input> x, double scale, View<const Factor> basis,
-                    const Execution& execution, const Visit& visit) {
-  using T = RealOf<Input>;
-  constexpr Index width = tile_width<T>;
-  require_that(basis.cols == x.cols, "the basis must have as many columns as X");
-  const Index rank = basis.rows, tiles = ceil_div(x.cols, width),
-              bands = ceil_div(x.rows, band_height);
-  const auto pack_basis = kernels<PackKernels<Factor, T>>().pack;
-  const bool once = bands > 1;  // One band needs only a panel of the basis at a time.
-  const Buffer<T> packed(rank * (once ? tiles : panel_tiles) * width);
-  if (once) pack_basis(basis, 1, packed.data());
-
-  const int threads = team_size(execution, bands, (2.0 * rank + 16) * x.rows * x.cols);
-  const Index block_size = band_height * panel_tiles * width;
-  const Index room = block_size + band_height * (tile_width<T> + ceil_div(rank, width) * width);
-  const Buffer<T> scratch(threads * room);
-  parallel_for(execution, bands, threads, [&](Index band, int thread) {
-    const Index row = band * band_height, height = std::min(band_height, x.rows - row);
-    T* const block = &scratch[thread * room];
-    for (Index tile = 0; tile < tiles; tile += panel_tiles) {
-      const Index count = std::min(panel_tiles, tiles - tile), first = tile * width;
-      const Index cols = std::min(count * width, x.cols - first);
-      if (!once) pack_basis(basis.block(0, first, rank, cols), 1, packed.data());
-      kernels<PackKernels<Input, T>>().pack(x.block(row, first, height, cols), T(scale), block);
-      visit(row, Tiles<T>{block, height, count},
-            Tiles<T>{&packed[once * first * rank], rank, count}, block + block_size, tile == 0);
-    }
-  });
-}
-
-template <class Factor>
-Matrix projection(const Data& data, double scale, View<const Factor> basis,
-                  const Execution& execution) {
+// Calls visit(X), for X = scale * data.
+template <class Visit>
+auto with_tiled(const Data& data, double scale, const Visit& visit) {
   return std::visit(
-      [&](auto x) {
-        Matrix cross(basis.rows, x.rows);
-        for_each_block(
-            x, scale, basis, execution,
-            [&]<class T>(Index row, Tiles<T> block, Tiles<T> parts, T*, bool) {
-              // Short rows that follow one another are fetched a band ahead.
-              Prefetch next;
-              if (const Index after = row + block.rows; after < x.rows && x.col_stride == 1 &&
-                                                        x.row_stride == x.cols &&
-                                                        x.cols <= panel_tiles * tile_width<T>)
-                next = {&x(after, 0),
-                        std::min(band_height, x.rows - after) * x.cols * Index(sizeof(*x.data))};
-              kernels<TileKernels<T>>().dot(
-                  parts, block, cross.view().block(0, row, parts.rows, block.rows), false, next);
-            });
-        return cross;
-      },
+      [&]<class Input>(View<const Input> x) { return visit(Tiled<RealOf<Input>>(x, scale)); },
       data);
 }
 
@@ -137,12 +83,12 @@ template Directions::Directions(View<const double>, const Execution&, bool);
 
 Matrix project(const Data& data, double scale, View<const double> basis,
                const Execution& execution) {
-  return projection(data, scale, basis, execution);
+  return with_tiled(data, scale, [&](const auto& x) { return x.project(basis, execution); });
 }
 
 Matrix project(const Data& data, double scale, View<const float> basis,
                const Execution& execution) {
-  return projection(data, scale, basis, execution);
+  return with_tiled(data, scale, [&](const auto& x) { return x.project(basis, execution); });
 }
 
 template <class T>
@@ -177,9 +123,11 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
   Nnls(gram).solve(cross, u, execution);
   if (!step.separable())
     smooth(smoothed, Matrix(cross), gram, step, sizeof(T) == 4 ? 1e-7 : 1e-17, execution);
-  for (Index t = 0; t < out.rows; ++t)
-    for (Index k = 0; k < rank; ++k)
-      out(t, k) = T(back[k] * (smoothed.empty() ? u(k, t) : smoothed(k, t)));
+  const View<double> solved = smoothed.empty() ? u : smoothed.view();
+  for_each_range(execution, out.rows, 32.0 * rank, [&](Index first, Index last) {
+    for (Index t = first; t < last; ++t)
+      for (Index k = 0; k < rank; ++k) out(t, k) = T(back[k] * solved(k, t));
+  });
 }
 
 template void solve_coefficients(View<double>, double, const Directions&, const Penalty&, bool,
@@ -190,29 +138,8 @@ template void solve_coefficients(View<double>, double, const Directions&, const 
 template <class Factor>
 double residual_norm(const Data& data, double scale, View<const Factor> w, View<const Factor> h,
                      const Execution& execution) {
-  return std::visit(
-      [&](auto x) {
-        require_that(w.rows == x.rows && w.cols == h.rows, "the factors do not fit X");
-        std::vector<double> sums(ceil_div(x.rows, band_height));
-        for_each_block(
-            x, scale, h, execution,
-            [&]<class T>(Index row, Tiles<T> block, Tiles<T> basis, T* product, bool first) {
-              const View<T> left{product + block.rows * tile_width<T>, block.rows, w.cols};
-              for (Index i = 0; first && i < left.rows; ++i)
-                for (Index k = 0; k < left.cols; ++k) left(i, k) = T(scale * w(row + i, k));
-              const auto& products = kernels<TileKernels<T>>();
-              double sum = 0;
-              for (Index tile = 0; tile < block.count; ++tile) {
-                products.multiply(left, basis.data + tile * basis.rows * tile_width<T>, product,
-                                  false);
-                sum += products.squared_distance(block.data + tile * block.rows * tile_width<T>,
-                                                 product, block.rows);
-              }
-              sums[row / band_height] += sum;
-            });
-        return std::sqrt(std::reduce(sums.begin(), sums.end())) / scale;
-      },
-      data);
+  const auto distance = [&](const auto& x) { return x.squared_distance(scale, w, h, execution); };
+  return std::sqrt(with_tiled(data, scale, distance)) / scale;
 }
 
 template double residual_norm(const Data&, double, View<const float>, View<const float>,

@@ -43,6 +43,10 @@ unsigned long float_mode() { return 0; }
 void set_float_mode(unsigned long) {}
 #endif
 
+int most_threads(const Execution& execution) {
+  return execution.threads > 0 ? execution.threads : default_threads();
+}
+
 }  // namespace
 
 int default_threads() {
@@ -57,8 +61,7 @@ int default_threads() {
 int team_size(const Execution& execution, Index tasks, double flops) {
   const double useful = std::min(double(tasks), flops / flops_per_thread);
   if (useful < 2) return 1;
-  return int(
-      std::min<double>(useful, execution.threads > 0 ? execution.threads : default_threads()));
+  return int(std::min<double>(useful, most_threads(execution)));
 }
 
 void parallel_for(const Execution& execution, Index tasks, int threads,
@@ -80,8 +83,12 @@ void parallel_for(const Execution& execution, Index tasks, int threads,
   };
   if (threads > 1) {
 #ifdef _OPENMP
-#pragma omp parallel num_threads(threads)
-    work(omp_get_thread_num());
+    // libgomp ends the threads that a smaller team leaves out, and starts them anew for a larger
+    // one. So the team only grows, up to the caller's limit, and its spare threads sit a loop out.
+    thread_local int team = 1;
+    team = std::max(threads, std::min(team, most_threads(execution)));
+#pragma omp parallel num_threads(team)
+    if (const int thread = omp_get_thread_num(); thread < threads) work(thread);
 #else
     work(0);
 #endif
