@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "margin/cubic.hpp"
+#include "margin/rows.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/repair.hpp"
 
@@ -12,7 +14,7 @@ WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spati
                              Index image_width, const std::optional<py::array>& loadings,
                              double smoothness, const std::optional<Precision>& graph,
                              double margin, double ridge, std::vector<Index> labels,
-                             const std::optional<py::array>& projected) {
+                             const std::optional<py::array>& projected, int threads) {
   const WholeImageModel model{
       .signed_basis = signed_basis,
       .spatial = spatial,
@@ -23,9 +25,9 @@ WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spati
       .margin = margin,
       .ridge = ridge,
       .labels = std::move(labels),
-      .projected = projected ? view<double>(*projected, "projected") : View<const double>()};
+      .projected = projected ? dense(*projected) : Data()};
   const Data samples = dense(x);
-  return without_gil([&] { return WholeImageSolver(samples, model, interruptible(1)); });
+  return without_gil([&] { return WholeImageSolver(samples, model, interruptible(threads)); });
 }
 
 template <void (WholeImageSolver::*Update)(const Execution&)>
@@ -33,13 +35,79 @@ void update(WholeImageSolver& solver, int threads) {
   (solver.*Update)(interruptible(threads));
 }
 
+template <class T>
+View<T> rows_in(py::array_t<T>& array) {
+  return {array.mutable_data(), array.shape(0), array.shape(1)};
+}
+
+template <class T>
+py::array_t<T> like(const Data& x) {
+  return std::visit([](auto rows) { return py::array_t<T>({rows.rows, rows.cols}); }, x);
+}
+
+template <class T>
+py::array product(const py::array& a, const py::array& b, int threads) {
+  const auto left = view<T>(a, "a"), right = view<T>(b, "b");
+  py::array_t<T> out({left.rows, right.cols});
+  const View<T> to = rows_in(out);
+  without_gil([&] { margin::multiply_blocks(left, right, to, interruptible(threads)); });
+  return out;
+}
+
+template <class T>
+py::tuple split_classes(const Data& x, double scale, std::span<const Index> labels, int threads) {
+  py::array_t<T> residuals = like<T>(x);
+  const View<T> to = rows_in(residuals);
+  auto found = without_gil(
+      [&] { return margin::split_classes(x, scale, labels, to, interruptible(threads)); });
+  return py::make_tuple(residuals, to_numpy(std::move(found.means)),
+                        to_numpy(std::move(found.variances)));
+}
+
+// What the classifier needs besides its solver.
+void bind_preparation(py::module_& module) {
+  module.def(
+      "unit_rows",
+      [](const py::array& x, int threads) {
+        const Data rows = dense(x);
+        py::array_t<double> out = like<double>(rows);
+        const View<double> to = rows_in(out);
+        without_gil([&] { margin::unit_rows(rows, to, interruptible(threads)); });
+        return out;
+      },
+      "x"_a, "threads"_a = 0);
+  module.def(
+      "split_classes",
+      [](const py::array& x, double scale, const Contiguous<Index>& labels, bool single,
+         int threads) {
+        const auto split = single ? split_classes<float> : split_classes<double>;
+        return split(dense(x), scale, span(labels), threads);
+      },
+      "x"_a, "scale"_a, "labels"_a, "single"_a, "threads"_a = 0);
+  module.def(
+      "product",
+      [](const py::array& a, const py::array& b, int threads) {
+        return (holds<float>(a) ? product<float> : product<double>)(a, b, threads);
+      },
+      "a"_a, "b"_a, "threads"_a = 0);
+  module.def(
+      "shifted_gram_inverse",
+      [](const py::array& a, int threads) {
+        const Data rows = dense(a);
+        return to_numpy(without_gil(
+            [&] { return margin::shifted_gram_inverse(rows, interruptible(threads)); }));
+      },
+      "a"_a, "threads"_a = 0);
+}
+
 void bind(py::module_& module) {
+  bind_preparation(module);
   using Solver = WholeImageSolver;
   py::class_<Solver>(module, "Solver")
       .def(py::init(&make_solver), "x"_a, py::kw_only(), "signed_basis"_a = false, "spatial"_a = 0,
            "image_width"_a = 0, "loadings"_a = py::none(), "smoothness"_a = 0,
            "graph"_a = py::none(), "margin"_a = 0, "ridge"_a = 1e-3, "labels"_a = py::tuple(),
-           "projected"_a = py::none())
+           "projected"_a = py::none(), "threads"_a = 0)
       .def(
           "start",
           [](Solver& solver, const py::array& basis, const py::array& codes, int threads) {
@@ -107,8 +175,8 @@ void bind(py::module_& module) {
                                     radius,
                                     least_doubt};
         const Data rows = dense(images);
-        py::array out = py::array_t<double>({images.shape(0), model.basis.cols});
-        const View<double> to{static_cast<double*>(out.mutable_data()), out.shape(0), out.shape(1)};
+        py::array_t<double> out = like<double>(rows);
+        const View<double> to = rows_in(out);
         const auto doubts =
             without_gil([&] { return repair_occlusions(rows, model, to, interruptible(threads)); });
         return py::make_tuple(out, to_numpy(doubts));

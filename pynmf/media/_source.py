@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf.warping._input import refuse_masked
+
 
 class VideoError(ValueError):
     """A file is not a video, is damaged, or does not hold what was asked for."""
@@ -29,12 +31,8 @@ class Picture(NamedTuple):
 
 
 def unmasked(name: str, value: ArrayLike) -> NDArray[Any]:
-    """`value` as an array. NumPy alone would drop a mask, and bring back what it hides."""
-    parts = value if isinstance(value, list | tuple) else [value]
-    if type(value) is not np.ndarray and any(map(np.ma.is_masked, parts)):
-        raise ValueError(
-            f"{name} has masked entries, which cannot be left out here; fill them in or drop them"
-        )
+    """`value` as an array, unless that would bring back what a mask hides."""
+    refuse_masked(value, name)
     return np.asarray(value)
 
 

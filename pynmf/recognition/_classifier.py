@@ -20,10 +20,10 @@ from pynmf.recognition._base import WholeImageFactorization
 from pynmf.recognition._labels import number_classes
 from pynmf.recognition._loadings import factor_loadings
 from pynmf.recognition._problem import best_codes
-from pynmf.recognition._repair import fit_appearance, unit_rows
+from pynmf.recognition._repair import fit_appearance
 from pynmf.recognition._whitening import Whitening
 
-_BATCH = 2**19  # Pixels that are repaired and projected at a time.
+_BATCH = 2**21  # Pixels that are repaired and projected at a time.
 
 
 class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
@@ -139,37 +139,43 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             )
             self.settings_ = settings._asdict()
 
-            # Bytes become doubles, so that they give the same model as their fractions of 255.
-            dtype = np.float32 if data.array.dtype == np.float32 else np.float64
-            rows = unit_rows(data.array) if settings.normalize else data.array
-            self.appearance_ = None
-            if settings.repair and shape:
-                unit = rows if settings.normalize else unit_rows(rows)
-                self.appearance_ = fit_appearance(unit, shape, data.threads)
-            data = type(data)(rows.astype(dtype, copy=False), data.threads)
-
-            scaled = np.multiply(rows, data.scale, dtype=np.float64, order="C")
-            whitening = Whitening(scaled, labels, shape, settings.shrinkage)
-            mean = scaled.mean(axis=0)
-            scaled -= mean
-            if settings.normalize:  # Every nonnegative basis would spend a feature on brightness.
-                whitening.ignore(mean)
-            terms = self._penalties(data, scaled, rank, settings)
+            data, neighbors = self._prepare(data, settings)
+            # Every nonnegative basis of unit samples would spend a feature on brightness.
+            whitening = Whitening(data, labels, shape, settings.shrinkage, settings.normalize)
+            terms = self._penalties(data, neighbors, rank, settings)
+            del neighbors
             if settings.margin and self.margin_on == "projections":
-                terms["projected"] = projected = whitening.solve(scaled)
+                terms["projected"] = projected = whitening.samples()
                 projected /= _spread(projected)
-            del scaled
             self._factorize(data, rank, settings.tol, labels=labels, **terms)
 
-            projection = _orthonormal_filters(self.components_.astype(np.float64), whitening)
-            features = (rows @ projection) * data.scale - mean @ projection
+            filters = _orthonormal_filters(self.components_.astype(float), whitening, data.threads)
+            features = data.project(filters).T - np.einsum("kj,j->k", filters, whitening.mean)
             spread = _spread(features)
-            self.mean_, self.projection_ = mean / data.scale, projection * (data.scale / spread)
+            self.mean_ = whitening.mean / data.scale
+            self.projection_ = np.multiply(filters.T, data.scale / spread, order="C")
             self._fit_classifier(features / spread, labels, settings.classifier_ridge, data.threads)
         return self
 
+    def _prepare(self, data: Dense, settings: _methods.Settings) -> tuple[Dense, Dense]:
+        """Fit the model of clean images. Returns the data to factorise, and that of the graph."""
+        kind, threads, shape = type(data), data.threads, self.image_shape_
+        rows, neighbors, self.appearance_ = data.array, None, None
+        if settings.normalize or settings.repair:
+            unit = core.unit_rows(rows, threads)
+            rows = unit if settings.normalize else rows
+            if shape:
+                single = unit.astype(np.float32)
+                neighbors = kind(single, threads) if settings.normalize else None
+                if settings.repair:
+                    self.appearance_ = fit_appearance(single, shape, threads)
+        # Bytes become doubles, so that they give the same model as their fractions of 255.
+        dtype = np.float32 if data.array.dtype == np.float32 else np.float64
+        data = kind(rows.astype(dtype, copy=False), threads)
+        return data, neighbors or data
+
     def _penalties(
-        self, data: Dense, centred: np.ndarray, rank: int, settings: _methods.Settings
+        self, data: Dense, neighbors: Dense, rank: int, settings: _methods.Settings
     ) -> dict[str, Any]:
         terms: dict[str, Any] = {
             "margin": settings.margin,
@@ -177,11 +183,13 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             "spatial": settings.spatial,
         }
         if settings.spatial and self.method == "mnmf_fa":
-            terms["loadings"] = factor_loadings(centred, rank)
+            terms["loadings"] = factor_loadings(
+                np.multiply(data.array, data.scale, dtype=float, order="C"), rank
+            )
         elif self.image_shape_:
             terms["image_width"] = self.image_shape_[1]
         if settings.smoothness:
-            graph = connect_neighbors(data, self.n_neighbors, "binary")
+            graph = connect_neighbors(neighbors, self.n_neighbors, "binary")
             terms["graph"] = Precision.laplacian(graph.indptr, graph.indices, graph.data)
             terms["smoothness"] = settings.smoothness * data.shape[0] / graph.sum()
         return terms
@@ -253,8 +261,12 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         step = max(32, _BATCH // data.shape[1])
         for first in range(0, len(features), step):
             rows = self._repaired(data.array[first : first + step], data.threads)
-            rows = unit_rows(rows) if self.settings_["normalize"] else rows
-            np.matmul(rows - self.mean_, self.projection_, out=features[first : first + step])
+            if self.settings_["normalize"]:
+                rows = core.unit_rows(rows, data.threads)
+                rows -= self.mean_
+            else:
+                rows = rows - self.mean_
+            np.matmul(rows, self.projection_, out=features[first : first + step])
         return features
 
     def _signed(self) -> bool:
@@ -263,13 +275,16 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
 
 def _spread(rows: np.ndarray) -> float:
     """The root mean square length of the rows, or 1 if that is only rounding."""
-    spread = float(np.linalg.norm(rows)) / len(rows) ** 0.5
+    spread = float(np.einsum("ij,ij->i", rows, rows).mean(dtype=float)) ** 0.5
     return spread if spread > 1e-14 else 1.0
 
 
-def _orthonormal_filters(basis: np.ndarray, whitening: Whitening) -> np.ndarray:
-    """``T (T' Sigma T)^(-1/2)`` for ``T = inv(Sigma) H'``. Its features are white under Sigma."""
-    filters = whitening.solve(basis).T
-    values, vectors = linalg.eigh(basis @ filters, check_finite=False)
+def _orthonormal_filters(basis: np.ndarray, whitening: Whitening, threads: int) -> np.ndarray:
+    """``T (T' Sigma T)^(-1/2)`` for ``T = inv(Sigma) H'``, in rows. Its features are white."""
+    filters = whitening.solve(basis)
+    gram = core.product(filters, basis.T, threads)
+    # Averaging with the transpose keeps the rounding of the filters out of small eigenvalues.
+    values, vectors = np.linalg.eigh((gram + gram.T) / 2)
     kept = values > max(1e-10 * values[-1], 1e-14)
-    return filters @ (vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T)
+    root = vectors[:, kept] / values[kept] ** 0.25
+    return core.product(core.product(root, root.T, threads), filters, threads)

@@ -15,7 +15,8 @@ def number_classes(y: Any, samples: int) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("MaxMarginNMF requires y to be passed, but the target y is None")
     if np.ma.is_masked(y):
         raise ValueError("y has masked entries; label every sample")
-    y = column_or_1d(y, warn=True)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuSU"):
+        y = column_or_1d(y, warn=True)
     if len(y) != samples:
         raise ValueError(f"X has {samples} samples, but y has {len(y)} labels; give one for each")
     classes, numbers = _distinct(y) if y.dtype == object else np.unique(y, return_inverse=True)

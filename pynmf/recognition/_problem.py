@@ -20,7 +20,7 @@ class Signed(Dense):
 
     def __init__(self, array: np.ndarray, threads: int):
         array = native(array)
-        super().__init__(np.abs(array), threads)
+        super().__init__(array if array.dtype == np.uint8 else np.abs(array), threads)
         self.array = array
 
 
@@ -73,7 +73,9 @@ class Alternation:
 
     def __init__(self, problem: WholeImageProblem):
         self._problem = problem
-        self._steps = margin.Solver(problem.data.array, **problem.terms)
+        self._steps = margin.Solver(
+            problem.data.array, **problem.terms, threads=problem.data.threads
+        )
         self._values: list[float] = []  # The objective without units, from the start on.
         spread = self._steps.spread()
         self._unit = problem.data.shape[0] * spread * spread

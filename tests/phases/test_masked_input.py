@@ -20,11 +20,15 @@ CALLS = [
 ]
 
 
-@pytest.mark.parametrize("gather", [np.ma.asarray, list])
 @pytest.mark.parametrize(("name", "call", "values"), CALLS)
-def test_masked_entries_are_refused(name, call, values, gather):
+def test_masked_entries_are_refused(name, call, values):
     values = np.ma.masked_array(values, False)
-    call(gather(values))
+    call(values)
     values[(-1,) * values.ndim] = np.ma.masked
-    with pytest.raises(ValueError, match=f"{name} has masked entries"):
-        call(gather(values))
+    with pytest.raises(ValueError, match=f"{name} has masked"):
+        call(values)
+
+
+def test_a_list_of_masked_frames_is_refused():
+    with pytest.raises(ValueError, match="frames has masked"):
+        detect_phases(list(np.ma.masked_greater(FRAMES, 0.9)))

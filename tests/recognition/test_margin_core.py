@@ -8,7 +8,8 @@ from scipy import optimize, sparse
 
 from pynmf._core import margin
 from pynmf._core.nmf import Precision
-from pynmf.recognition._repair import fit_appearance, unit_rows
+from pynmf.engine.data import Dense
+from pynmf.recognition._repair import fit_appearance
 from pynmf.recognition._whitening import Whitening
 
 SHAPE, SAMPLES, RANK = (7, 5), 21, 4
@@ -143,25 +144,52 @@ def test_margin_solve_reports_too_few_iterations():
     assert not margin.fit_margin(X, np.arange(SAMPLES) % 3, 1e-3, max_iterations=2)[2]
 
 
+@pytest.mark.parametrize("shrinkage", [1e-4, 0.4])  # In float64, and for images in float32.
 @pytest.mark.parametrize("samples", [9, 60])
 @pytest.mark.parametrize("shape", [None, (6, 5), (5, 6), (30, 1), (1, 30)])
-def test_whitening_equals_the_dense_inverse(shape, samples):
+def test_whitening_equals_the_dense_inverse(shape, samples, shrinkage):
     rng = np.random.default_rng(0)
-    data, labels = rng.random((samples, 30)) * rng.random(30), np.arange(samples) % 3
-    inverse = Whitening(data, labels, shape, 0.4).solve(np.eye(30))
-    product = inverse @ reference.covariance(data, labels, shape, 0.4)
-    assert_allclose(product / product[0, 0], np.eye(30), atol=1e-10)
+    data, labels = Dense(rng.random((samples, 30)) * rng.random(30)), np.arange(samples) % 3
+    rows, tolerance = data.array * data.scale, 1e-5 if shape or shrinkage < 0.1 else 1e-10
+    inverse = Whitening(data, labels, shape, shrinkage).solve(np.eye(30))
+    product = inverse @ reference.covariance(rows, labels, shape, shrinkage)
+    assert_allclose(product / product[0, 0], np.eye(30), atol=tolerance)
 
-    whitening, mean = Whitening(data, labels, shape, 0.4), data.mean(axis=0)
-    whitening.ignore(mean)
-    limit = np.linalg.inv(np.linalg.inv(inverse) + 1e8 * np.outer(mean, mean))
-    assert_allclose(whitening.solve(np.eye(30)), limit, atol=1e-6)
+    whitening, mean = Whitening(data, labels, shape, shrinkage, True), rows.mean(axis=0)
+    limit = inverse - np.outer(inverse @ mean, inverse @ mean) / (mean @ inverse @ mean)
+    assert_allclose(whitening.solve(np.eye(30)), limit, atol=tolerance)
+    assert_allclose(whitening.samples(), (rows - mean) @ limit, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 70), (32, 3), (33, 4200), (150, 97), (530, 65)])
+def test_cubic_steps_equal_numpy(shape, dtype, isa):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=shape).astype(dtype), rng.normal(size=(67, shape[1])).astype(dtype).T
+    tolerance = 3000 * np.finfo(dtype).eps
+    assert_allclose(margin.product(a, b), a.astype(float) @ b, atol=tolerance * shape[1] ** 0.5)
+    inverse, shifted = margin.shifted_gram_inverse(a, 1), a.astype(float) @ a.T + np.eye(len(a))
+    assert_allclose(inverse @ shifted, np.eye(len(a)), atol=tolerance)
+    assert_array_equal(margin.shifted_gram_inverse(a, 3), inverse)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+@pytest.mark.parametrize("order", "CF")
+def test_passes_over_rows_equal_numpy(dtype, order, isa):
+    rows = np.random.default_rng(0).integers(0, 256, (70, 301)).astype(dtype, order)
+    rows[3], labels = 0, np.arange(70) % 4
+    lengths = np.linalg.norm(rows.astype(float), axis=1, keepdims=True)
+    assert_allclose(margin.unit_rows(rows), rows / np.maximum(lengths, 1), rtol=1e-14)
+    residuals, means, variances = margin.split_classes(rows, 0.5, labels, False)
+    assert_allclose(means, [rows[labels == c].mean(axis=0, dtype=float) / 2 for c in range(4)])
+    assert_allclose(residuals, rows / 2 - means[labels], atol=1e-12)
+    assert_allclose(variances[0], (residuals**2).mean(axis=0))
 
 
 @pytest.mark.parametrize("shape", [(12, 10), (33, 31), (1, 40), (40, 1)])
 def test_repair_equals_the_literal_one(shape, isa):
     images, _ = reference.people(each=20, shape=shape)
-    model = fit_appearance(unit_rows(images[:100].reshape(100, -1)), shape, 0)
+    model = fit_appearance(margin.unit_rows(images[:100].reshape(100, -1)).astype("f4"), shape, 0)
     images[110:, : max(1, shape[0] // 6), : max(1, shape[1] // 5)] = 0
     rows = images[100:].reshape(20, -1)
     repaired, doubts = margin.repair_occlusions(rows, **model)

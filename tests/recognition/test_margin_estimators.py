@@ -389,5 +389,5 @@ def test_masked_pixels_are_refused(kind, gather):
     model = kind(3).fit(gather(np.ma.masked_array(IMAGES, False)), LABELS)
     hidden = gather(np.ma.masked_greater(IMAGES, 200))
     for call in (model.transform, lambda X: model.fit(X, LABELS)):
-        with pytest.raises(ValueError, match="X has masked entries"):
+        with pytest.raises(ValueError, match="X has masked"):
             call(hidden)

@@ -180,6 +180,19 @@ def test_raw_margin_dispersion_and_codes(features, labels, ridge, width):
         assert (margin.nonnegative_codes(np.eye(5) + 0.5, features) >= 0).all()
 
 
+@settings(max_examples=150)
+@given(arrays((5, 6)), arrays((6, 2)), labels, numbers, st.booleans())
+def test_raw_preparation(rows, other, labels, scale, single):
+    with suppress(ValueError):
+        assert (abs(margin.unit_rows(rows)) <= 1 + 1e-15).all()
+    with suppress(ValueError):
+        assert all(np.isfinite(a).all() for a in margin.split_classes(rows, scale, labels, single))
+    with suppress(ValueError):
+        assert np.isfinite(margin.shifted_gram_inverse(rows)).all()
+    with suppress(ValueError):
+        assert len(margin.product(rows, other)) == len(rows)
+
+
 @settings(max_examples=300)
 @given(
     arrays((3, 12)),

@@ -30,8 +30,8 @@ struct WholeImageModel {
   double ridge = 1e-3;
   std::vector<Index> labels = {};  ///< Each sample's class, from 0.
   /// If not empty (n by m), the classifier sees these rows projected on H; otherwise the codes.
-  /// They are copied by the solver's constructor.
-  View<const double> projected = {};
+  /// They are copied by the solver's constructor, in float unless both they and X are double.
+  Data projected = {};
 };
 
 /// The penalties of F at a pair of factors, and their gradients.
@@ -88,7 +88,7 @@ struct MarginFit {
 ///
 ///     hinge = mean over i of the sum over c != y_i of max(0, 1 + s_ic - s_iy)^2,  s_i = W z_i + b
 ///
-/// It stops when the preconditioned gradient is shorter than `tolerance`.
+/// It stops when the preconditioned gradient is shorter than `tolerance` times max(1, hinge).
 MarginFit fit_margin(View<const double> features, const std::vector<Index>& labels, double ridge,
                      int max_iterations = 2000, double tolerance = 1e-6,
                      const Execution& execution = {});

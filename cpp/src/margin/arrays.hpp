@@ -5,6 +5,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "margin/kernels.hpp"
 #include "pynmf/source.hpp"
@@ -25,6 +26,17 @@ inline void scale(Matrix& a, double factor) { blend(factor, a, 0, a); }
 
 inline Matrix transpose(const Matrix& a) { return Matrix(a.view().transposed()); }
 
+inline std::vector<Matrix> zero_matrices(Index count, Index rows, Index cols) {
+  std::vector<Matrix> matrices(count);
+  for (Matrix& matrix : matrices) matrix = Matrix(rows, cols);
+  return matrices;
+}
+
+inline Matrix sum_in_order(std::vector<Matrix> parts) {
+  for (size_t i = 1; i < parts.size(); ++i) blend(1, parts[0], 1, parts[i]);
+  return std::move(parts[0]);
+}
+
 inline Index rows_of(const Data& data) {
   return std::visit([](auto x) { return x.rows; }, data);
 }
@@ -32,29 +44,41 @@ inline Index cols_of(const Data& data) {
   return std::visit([](auto x) { return x.cols; }, data);
 }
 
-// The largest magnitude in a matrix, which must be finite.
+// Whether products with this data are taken in float.
+inline bool is_single(const Data& data) {
+  return !std::holds_alternative<View<const double>>(data);
+}
+
+// Copies `size` entries of a row, from column `first` on.
+inline void read_row(const Data& data, Index row, Index first, Index size, double* out) {
+  std::visit(
+      [=](auto x) {
+        if (x.col_stride == 1) return void(std::copy_n(&x(row, first), size, out));
+        for (Index j = 0; j < size; ++j) out[j] = x(row, first + j);
+      },
+      data);
+}
+
+// The largest magnitude in a matrix of floats or doubles, which must be finite.
 template <class T>
 double checked_peak(View<const T> a, const char* name) {
   if (std::abs(a.row_stride) < std::abs(a.col_stride)) a = a.transposed();
+  if (a.row_stride == a.cols * a.col_stride) a = {a.data, 1, a.rows * a.cols, 0, a.col_stride};
   double peak = 0;
-  bool finite = true;
-  for (Index i = 0; i < a.rows; ++i) {
-    if constexpr (std::is_same_v<T, double>) {
-      if (a.col_stride == 1 && a.cols > 0) {
-        const double size = kernels<MarginKernels>().peak(&a(i, 0), a.cols);
-        finite &= size < HUGE_VAL;
-        peak = std::max(peak, size);
-        continue;
-      }
-    }
-    for (Index j = 0; j < a.cols; ++j) {
-      const double size = std::abs(double(a(i, j)));
-      finite &= size < HUGE_VAL;
-      peak = std::max(peak, size);
-    }
+  for (Index i = 0; i < a.rows && a.cols > 0; ++i) {
+    const double size = kernels<ImageKernels<T>>().peak(&a(i, 0), a.cols, a.col_stride);
+    if (!(size < HUGE_VAL))
+      throw std::invalid_argument(std::string(name) + " holds NaN or infinity");
+    peak = std::max(peak, size);
   }
-  if (!finite) throw std::invalid_argument(std::string(name) + " holds NaN or infinity");
   return peak;
+}
+
+// The same for any data. Bytes are taken to reach 255.
+inline double peak_of(const Data& data, const char* name) {
+  if (const auto* x = std::get_if<View<const float>>(&data)) return checked_peak(*x, name);
+  if (const auto* x = std::get_if<View<const double>>(&data)) return checked_peak(*x, name);
+  return 255;
 }
 
 // Bounds what is squared and summed without being rescaled.

@@ -3,9 +3,26 @@
 
 #include <vector>
 
+#include "linalg/tiles.hpp"
+#include "margin/kernels.hpp"
 #include "pynmf/margin.hpp"
+#include "runtime/memory.hpp"
 
 namespace pynmf::margin {
+
+// A matrix with a column for each sample, held in tiles so that no product has to pack it.
+class Columns {
+ public:
+  Columns() = default;
+  Columns(Index rows, Index tiles) : rows_(rows), values_(rows * tiles * tile_width<double>) {}
+
+  Index rows() const { return rows_; }
+  double* tile(Index index) const { return values_.data() + index * rows_ * tile_width<double>; }
+
+ private:
+  Index rows_ = 0;
+  Buffer<double> values_;
+};
 
 class Hinge {
  public:
@@ -14,27 +31,50 @@ class Hinge {
   // Sets W and b to zero.
   void reset(Index features);
 
+  // The features, k by samples, above a row of ones. The calls below take them in this form.
+  Columns extend(View<const double> features, const Execution& execution) const;
   // 1 + s_c - s_y, classes by samples, and 0 for a sample's own class.
-  Matrix margins(const Matrix& features, const Execution& execution) const;
+  Columns margins(const Columns& features, const Execution& execution) const;
   // ridge |W|^2 + hinge.
-  double value(const Matrix& margins) const;
-  // The gradient of the hinge in the features.
-  Matrix gradient(const Matrix& margins, const Execution& execution) const;
+  double value(const Columns& margins, const Execution& execution) const;
+  // The gradient of weight * hinge in the features.
+  Matrix gradient(const Columns& margins, double weight, const Execution& execution) const;
 
   // Descends in W and b by preconditioned conjugate gradients, keeping `margins` in step.
-  MarginFit fit(const Matrix& features, Matrix& margins, int max_iterations, double tolerance,
-                const Execution& execution);
+  // Returns the number of steps.
+  int fit(const Columns& features, Columns& margins, int max_steps, double tolerance,
+          const Execution& execution);
+
+  const Matrix& weights() const { return weights_; }
 
  private:
-  Matrix score_gaps(const Matrix& weights, const Matrix& features, double offset,
-                    const Execution& execution) const;
-  Matrix score_gradient(const Matrix& margins) const;
-  double line_search(const Matrix& margins, const Matrix& change, const Matrix& direction) const;
+  struct Step {
+    double length;
+    double hinge;  // Before the step.
+  };
+
+  template <class Body>
+  Matrix sum_over_panels(Index rows, Index cols, double flops, const Execution& execution,
+                         const Body& body) const;
+  template <class Body>
+  void for_each_panel(double flops, const Execution& execution, const Body& body) const;
+  Index samples_in(Index tile) const;
+  double slopes_inner(const Matrix& a, const Matrix& b) const;
+
+  void score_gaps(const Matrix& weights, const Columns& features, double offset, Columns& gaps,
+                  const Execution& execution) const;
+  Parabola along(const Columns& margins, const Columns& change, double t,
+                 const Execution& execution) const;
+  Step line_search(const Columns& margins, const Columns& change, const Matrix& direction,
+                   const Execution& execution) const;
+  Matrix preconditioner(const Columns& features, const Execution& execution) const;
+  Matrix weights_gradient(const Columns& features, const Columns& margins,
+                          const Execution& execution) const;
 
   std::vector<Index> labels_;
-  Index classes_;
+  Index classes_, tiles_;
   double ridge_;
-  Matrix weights_;  // [W b]
+  Matrix weights_;  // W' above b: features + 1 by classes.
 };
 
 }  // namespace pynmf::margin

@@ -29,18 +29,19 @@ double inner(const double* a, const double* b, Index size) {
   return sum;
 }
 
-double peak(const double* a, Index size) {
-  V tops{}, zeros{};
+Parabola change(const double* from, const double* to, const double* gradient, Index size) {
+  V slopes{}, squares{};
   Index i = 0;
   for (; i + width <= size; i += width) {
-    const V values = load(a + i);
-    tops = max(tops, max(values, -values));
-    zeros += 0 * values;
+    const V d = load(to + i) - load(from + i);
+    slopes += d * load(gradient + i), squares += d * d;
   }
-  double top = 0, zero = total(zeros);
-  for (int lane = 0; lane < width; ++lane) top = max(top, tops[lane]);
-  for (; i < size; ++i) top = max(top, max(a[i], -a[i])), zero += 0 * a[i];
-  return top + zero;
+  Parabola sums{0, total(slopes), total(squares)};
+  for (; i < size; ++i) {
+    const double d = to[i] - from[i];
+    sums.slope += d * gradient[i], sums.curvature += d * d;
+  }
+  return sums;
 }
 
 void blend(double a_weight, const double* a, double b_weight, const double* b, double* out,
@@ -51,31 +52,101 @@ void blend(double a_weight, const double* a, double b_weight, const double* b, d
   for (; i < size; ++i) out[i] = a_weight * a[i] + b_weight * b[i];
 }
 
-template <class T>
-struct HingeSums {
-  T value{}, slope{}, curvature{};
-
-  PYNMF_INLINE void add(T margin, T change, double t) {
-    const T excess = max(margin + t * change, T{});
-    value += excess * excess;
-    slope += excess * change;
-    curvature += (excess > 0 ? change : T{}) * change;
+void line_sums(View<const double> image, double* rows, double* columns) {
+  __builtin_memset(columns, 0, image.cols * sizeof(double));
+  for (Index y = 0; y < image.rows; ++y) {
+    const double* const line = &image(y, 0);
+    V sums{};
+    Index x = 0;
+    for (; x + width <= image.cols; x += width) {
+      sums += load(line + x);
+      store(columns + x, load(columns + x) + load(line + x));
+    }
+    double sum = total(sums);
+    for (; x < image.cols; ++x) sum += line[x], columns[x] += line[x];
+    rows[y] = sum;
   }
-};
-
-Parabola hinge(const double* margins, const double* change, double t, Index size) {
-  HingeSums<V> wide;
-  Index i = 0;
-  for (; i + width <= size; i += width) wide.add(load(margins + i), load(change + i), t);
-  HingeSums<double> sums{total(wide.value), total(wide.slope), total(wide.curvature)};
-  for (; i < size; ++i) sums.add(margins[i], change[i], t);
-  return {sums.value, 2 * sums.slope, 2 * sums.curvature};
 }
 
-void positive_part(double weight, const double* a, double* out, Index size) {
+void outer_sum(const double* down, const double* across, View<double> image) {
+  for (Index y = 0; y < image.rows; ++y) {
+    double* const line = &image(y, 0);
+    Index x = 0;
+    for (; x + width <= image.cols; x += width) store(line + x, down[y] + load(across + x));
+    for (; x < image.cols; ++x) line[x] = down[y] + across[x];
+  }
+}
+
+Parabola hinge(const double* margins, const double* change, double t, Index size) {
+  V values[2] = {}, slopes[2] = {}, curvatures[2] = {};
+  for (Index i = 0; i < size; i += 2 * width) {
+    PYNMF_UNROLL for (int v = 0; v < 2; ++v) {
+      const V rate = load(change + i + v * width);
+      const V margin = load(margins + i + v * width) + t * rate;
+      const V excess = margin > 0 ? margin : V{};
+      values[v] += excess * excess;
+      slopes[v] += excess * rate;
+      curvatures[v] += (margin > 0 ? rate : V{}) * rate;
+    }
+  }
+  return {total(values[0] + values[1]), 2 * total(slopes[0] + slopes[1]),
+          2 * total(curvatures[0] + curvatures[1])};
+}
+
+constexpr Index tile_row = tile_width<double>;
+
+void gaps(double* scores, Index classes, const Index* labels, Index samples, double offset) {
+  double shifts[tile_row] = {};
+  for (Index i = 0; i < samples; ++i) shifts[i] = offset - scores[labels[i] * tile_row + i];
+  for (double* row = scores; row < scores + classes * tile_row; row += tile_row)
+    PYNMF_UNROLL for (Index i = 0; i < tile_row; i += width) {
+      store(row + i, load(row + i) + load(shifts + i));
+    }
+  for (Index i = 0; i < samples; ++i) scores[labels[i] * tile_row + i] = 0;
+}
+
+void slopes(const double* margins, Index classes, const Index* labels, Index samples, double weight,
+            double* out) {
+  V sums[tile_row / width] = {};
+  for (Index at = 0; at < classes * tile_row; at += tile_row)
+    PYNMF_UNROLL for (Index v = 0; v < tile_row / width; ++v) {
+      const V slope = weight * max(load(margins + at + v * width), V{});
+      store(out + at + v * width, slope);
+      sums[v] -= slope;
+    }
+  double own[tile_row];
+  PYNMF_UNROLL for (Index v = 0; v < tile_row / width; ++v) store(own + v * width, sums[v]);
+  for (Index i = 0; i < samples; ++i) out[labels[i] * tile_row + i] = own[i];
+}
+
+template <class T>
+double peak(const T* a, Index size, Index stride) {
+  Vec<T> tops{}, zeros{};
   Index i = 0;
-  for (; i + width <= size; i += width) store(out + i, weight * max(load(a + i), V{}));
-  for (; i < size; ++i) out[i] = weight * max(a[i], 0.0);
+  for (; stride == 1 && i + lanes<T> <= size; i += lanes<T>) {
+    const Vec<T> values = load(a + i);
+    tops = max(tops, max(values, -values));
+    zeros += 0 * values;
+  }
+  T top = 0, zero = T(total(zeros));
+  for (int lane = 0; lane < lanes<T>; ++lane) top = max(top, tops[lane]);
+  for (; i < size; ++i) {
+    const T value = a[i * stride];
+    top = max(top, max(value, -value)), zero += 0 * value;
+  }
+  return top + zero;
+}
+
+template <class T>
+double scatter(const T* tile, Index rows, const T* centre) {
+  constexpr Index vectors = tile_width<T> / lanes<T>;
+  Vec<T> sums[4] = {};
+  for (Index i = 0; i < rows; ++i, tile += tile_width<T>)
+    PYNMF_UNROLL for (Index v = 0; v < vectors; ++v) {
+      const Vec<T> offset = load(tile + v * lanes<T>) - load(centre + v * lanes<T>);
+      sums[v % 4] += offset * offset;
+    }
+  return total(sums[0] + sums[1] + (sums[2] + sums[3]));
 }
 
 template <class T>
@@ -115,15 +186,16 @@ namespace pynmf {
 template <Isa>
 const MarginKernels& MarginKernels::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr MarginKernels table{isa::inner, isa::peak, isa::blend, isa::hinge,
-                                       isa::positive_part};
+  static constexpr MarginKernels table{isa::inner,     isa::change, isa::blend, isa::line_sums,
+                                       isa::outer_sum, isa::hinge,  isa::gaps,  isa::slopes};
   return table;
 }
 
 template <class T>
 template <Isa>
 const ImageKernels<T>& ImageKernels<T>::compiled() {
-  static constexpr ImageKernels table{PYNMF_ISA::finish<T>};
+  static constexpr ImageKernels table{PYNMF_ISA::peak<T>, PYNMF_ISA::scatter<T>,
+                                      PYNMF_ISA::finish<T>};
   return table;
 }
 

@@ -14,18 +14,27 @@ struct Parabola {
 struct MarginKernels {
   double (*inner)(const double* a, const double* b, Index size);
 
-  // The largest magnitude, or NaN if an entry is not finite.
-  double (*peak)(const double* a, Index size);
+  // With d = to - from: <gradient, d> as the slope, and |d|^2 as the curvature.
+  Parabola (*change)(const double* from, const double* to, const double* gradient, Index size);
 
   // out = a_weight * a + b_weight * b. `out` may be either of them.
   void (*blend)(double a_weight, const double* a, double b_weight, const double* b, double* out,
                 Index size);
 
-  // The sum of max(0, margins + t * change)^2, as a function of t.
+  // The sum of each row and of each column, for an image with contiguous rows.
+  void (*line_sums)(View<const double> image, double* rows, double* columns);
+  // image(y, x) = down[y] + across[x].
+  void (*outer_sum)(const double* down, const double* across, View<double> image);
+
+  // The sum of max(0, margins + t * change)^2 over whole tiles, as a function of t.
   Parabola (*hinge)(const double* margins, const double* change, double t, Index size);
 
-  // out = weight * max(0, a).
-  void (*positive_part)(double weight, const double* a, double* out, Index size);
+  // These take a tile with a row for each class, whose first `samples` columns have these labels.
+  // Each score s_c becomes offset + s_c - s_y, or 0 in the sample's own class y.
+  void (*gaps)(double* scores, Index classes, const Index* labels, Index samples, double offset);
+  // out = weight * max(0, margins), and in a sample's own class minus the sum of that.
+  void (*slopes)(const double* margins, Index classes, const Index* labels, Index samples,
+                 double weight, double* out);
 
   template <Isa>
   static const MarginKernels& compiled();
@@ -33,6 +42,11 @@ struct MarginKernels {
 
 template <class T>
 struct ImageKernels {
+  // The largest magnitude, or NaN if an entry is not finite.
+  double (*peak)(const T* a, Index size, Index stride);
+
+  // The sum of |row - centre|^2 over the rows of a tile.
+  double (*scatter)(const T* tile, Index rows, const T* centre);
   // `sum` and `image` are each one row of a run of tiles, with a row of the view for each tile.
   // Adds to the sum the `earlier` rows above the image, times their weights, and clips it at the
   // floor. Unless nothing is left, scales it to unit length into the image, and returns true.

@@ -4,13 +4,14 @@
 
 #include "linalg/dense.hpp"
 #include "margin/arrays.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace {
 
 // out_i = weight * sum_j |i - j| mass_j. Each step along the line adds the mass behind it.
-void distance_sums(const std::vector<double>& mass, double weight, std::vector<double>& out) {
-  const Index size = std::ssize(mass);
+void distance_sums(const double* mass, Index size, double weight, double* out) {
   double behind = 0, sum = 0;
   for (Index i = 0; i < size; ++i) {
     out[i] = sum += behind;
@@ -24,28 +25,23 @@ void distance_sums(const std::vector<double>& mass, double weight, std::vector<d
 }
 
 // The city-block distance splits by axis, so E h needs only the row and column sums of h.
-Matrix disperse(const Matrix& images, Index width) {
+Matrix disperse(const Matrix& images, Index width, double weight, const Execution& execution) {
   const Index height = images.cols() / width;
   const auto mean_distance = [](double size) { return (size * size - 1) / (3 * size); };
   const double row_sum = images.cols() * (mean_distance(height) + mean_distance(width));
-  const double weight = row_sum > 0 ? 1 / row_sum : 0;
-  std::vector<double> rows(height), columns(width), down(height), across(width);
+  weight = row_sum > 0 ? weight / row_sum : 0;
   Matrix out(images.rows(), images.cols());
-  for (Index k = 0; k < images.rows(); ++k) {
-    std::ranges::fill(columns, 0);
-    for (Index y = 0; y < height; ++y) {
-      const double* const line = images.row(k) + y * width;
-      double sum = 0;
-      for (Index x = 0; x < width; ++x) sum += line[x], columns[x] += line[x];
-      rows[y] = sum;
-    }
-    distance_sums(rows, weight, down);
-    distance_sums(columns, weight, across);
-    for (Index y = 0; y < height; ++y) {
-      double* const line = out.row(k) + y * width;
-      for (Index x = 0; x < width; ++x) line[x] = down[y] + across[x];
-    }
-  }
+  const int threads = team_size(execution, images.rows(), 30.0 * images.size());
+  const Index size = height + width;
+  const Buffer<double> scratch(threads * 2 * size);
+  parallel_for(execution, images.rows(), threads, [&](Index k, int thread) {
+    const auto& kernel = kernels<MarginKernels>();
+    double *const sums = &scratch[thread * 2 * size], *const distances = sums + size;
+    kernel.line_sums({images.row(k), height, width}, sums, sums + height);
+    distance_sums(sums, height, weight, distances);
+    distance_sums(sums + height, width, weight, distances + height);
+    kernel.outer_sum(distances, distances + height, {out.row(k), height, width});
+  });
   return out;
 }
 
@@ -59,13 +55,13 @@ margin::Quadratic loadings_laplacian(const Matrix& loadings) {
   Matrix degrees =
       multiply(multiply(ones.view(), by_pixel.view(), {1}).view(), loadings.view(), {1});
   const double mean = margin::inner(degrees, ones) / ones.size();
-  const double weight = mean > 1e-100 ? 1 / mean : 0;
-  return [=](const Matrix& basis, const Execution& execution) {
+  const double unit = mean > 1e-100 ? 1 / mean : 0;
+  return [=](const Matrix& basis, double weight, const Execution& execution) {
     const Matrix factors = multiply(loadings.view(), basis.view().transposed(), execution);
     Matrix out = multiply(factors.view().transposed(), loadings.view(), execution);
     for (Index k = 0; k < out.rows(); ++k)
       for (Index p = 0; p < out.cols(); ++p)
-        out(k, p) = weight * (degrees(0, p) * basis(k, p) - out(k, p));
+        out(k, p) = weight * unit * (degrees(0, p) * basis(k, p) - out(k, p));
     return out;
   };
 }
@@ -75,7 +71,7 @@ margin::Quadratic loadings_laplacian(const Matrix& loadings) {
 Matrix dispersion_product(View<const double> images, Index image_width) {
   require_width(image_width, images.cols);
   margin::require_moderate(images, "images");
-  return disperse(Matrix(images), image_width);
+  return disperse(Matrix(images), image_width, 1, {1});
 }
 
 namespace margin {
@@ -92,20 +88,22 @@ Quadratic spatial_penalty(const WholeImageModel& model, Index pixels) {
   require_that(
       !model.signed_basis,
       "the dispersion penalty needs a nonnegative basis; set spatial to 0 for a signed one");
-  return [width = model.image_width](const Matrix& basis, const Execution&) {
-    return disperse(basis, width);
-  };
+  return
+      [width = model.image_width](const Matrix& basis, double weight, const Execution& execution) {
+        return disperse(basis, width, weight, execution);
+      };
 }
 
 Quadratic graph_penalty(const WholeImageModel& model, Index samples) {
   require_weight(model.smoothness, "smoothness");
   if (model.smoothness == 0) return {};
   require_that(model.graph.size() == samples, "graph must have a row for each sample");
-  return [graph = model.graph](const Matrix& codes, const Execution&) {
+  return [graph = model.graph](const Matrix& codes, double weight, const Execution& execution) {
     Matrix out(codes.rows(), codes.cols()), negative = out;
-    for (Index k = 0; k < codes.rows(); ++k)
-      graph.multiply(codes.row(k), out.row(k), negative.row(k));
-    blend(1, out, -1, negative);
+    const int threads = team_size(execution, codes.rows(), 500.0 * codes.size());
+    parallel_for(execution, codes.rows(), threads,
+                 [&](Index k, int) { graph.multiply(codes.row(k), out.row(k), negative.row(k)); });
+    blend(weight, out, -weight, negative);
     return out;
   };
 }

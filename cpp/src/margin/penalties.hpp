@@ -7,8 +7,8 @@
 
 namespace pynmf::margin {
 
-// Multiplies a factor A by a symmetric Q. The penalty is <A, AQ>, and its gradient 2AQ.
-using Quadratic = std::function<Matrix(const Matrix& factor, const Execution&)>;
+// Gives weight * AQ, for a factor A and a symmetric Q. The penalty is <A, AQ>.
+using Quadratic = std::function<Matrix(const Matrix& factor, double weight, const Execution&)>;
 
 // E, for a basis of k by `pixels`. Empty if the model has no such term.
 Quadratic spatial_penalty(const WholeImageModel& model, Index pixels);

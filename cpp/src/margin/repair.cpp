@@ -154,11 +154,7 @@ std::vector<double> repair_occlusions(const Data& images, const AppearanceModel&
   parallel_for(execution, count, threads, [&](Index i, int thread) {
     const FlushSubnormals flush;
     double* const image = &out(i, 0);
-    std::visit(
-        [&](auto x) {
-          for (Index p = 0; p < pixels; ++p) image[p] = x(i, p);
-        },
-        images);
+    margin::read_row(images, i, 0, pixels, image);
     doubts[i] = repairer.repair(image, scratch[thread]);
   });
   return doubts;

@@ -1,12 +1,15 @@
-// A data matrix, packed once for the two products that the solver takes with it.
+// A data matrix, packed once for the products that are taken with it.
 #pragma once
+
+#include <variant>
 
 #include "pynmf/source.hpp"
 #include "runtime/memory.hpp"
 
 namespace pynmf::margin {
 
-// X, n by m, stored as bands of rows, each a run of tiles. No sum is split between threads.
+// X, n by m, stored as bands of rows, each a run of tiles. The shape alone decides how sums are
+// split, so the thread count changes no bit.
 class Samples {
  public:
   Samples() = default;
@@ -15,25 +18,26 @@ class Samples {
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
-  double squared_norm() const { return squared_norm_; }
+
+  // Multiplies X by a factor near enough to 1 that it does not matter when it is applied.
+  void rescale(double factor) { factor_ *= factor; }
+  // The sum of |x - centre|^2 over the rows.
+  double scatter(const Matrix& centre, const Execution& execution) const;
 
   // weights * X, for weights of k by n.
   Matrix combine(const Matrix& weights, const Execution& execution) const;
   // basis * X', for a basis of k by m.
   Matrix project(const Matrix& basis, const Execution& execution) const;
+  // XX' before any rescale(). Its upper triangle may be left out.
+  Matrix lower_gram(const Execution& execution) const { return products(*this, execution); }
 
  private:
-  template <class T, class Input>
-  void pack(Buffer<T>& tiles, View<const Input> source, double scale, const Execution& execution);
-  template <class T>
-  Matrix combine(const Buffer<T>& tiles, const Matrix& weights, const Execution& execution) const;
-  template <class T>
-  Matrix project(const Buffer<T>& tiles, const Matrix& basis, const Execution& execution) const;
+  // other * X', in one precision, and without the factors.
+  Matrix products(const Samples& other, const Execution& execution) const;
 
   Index rows_ = 0, cols_ = 0;
-  double squared_norm_ = 0;
-  Buffer<float> floats_;  // One of these two is empty.
-  Buffer<double> doubles_;
+  double factor_ = 1;
+  std::variant<Buffer<float>, Buffer<double>> tiles_;
 };
 
 }  // namespace pynmf::margin

@@ -18,32 +18,30 @@ using namespace margin;
 
 constexpr int sweeps = 3, margin_steps = 2, first_margin_steps = 30, most_tries = 60;
 
-// sqrt(mean |x - mean x|^2), but no less than rounding allows for; 1 for a matrix of zeros.
-template <class Input>
-double spread_of(View<const Input> x, const Execution& execution) {
-  const double peak = checked_peak(x, "x");
+// Packs x in units of its spread, sqrt(mean |x - mean x|^2), which is returned. That is no less
+// than rounding allows for, and 1 for a matrix of zeros.
+double pack_by_spread(const Data& x, Samples& packed, const Execution& execution) {
+  const double peak = peak_of(x, "x"), least = is_single(x) ? 1e-34 : 1e-290;
+  require_that(peak == 0 || (peak >= least && peak <= 1e290),
+               "x is too large or too small; rescale it");
+  const double unit = peak > 0 ? std::min(peak, 1 / least) : 1;
+  packed = Samples(x, 1 / unit, is_single(x), execution);
   if (peak == 0) return 1;
-  const double least = std::is_same_v<Input, float> ? 1e-34 : 1e-290;
-  require_that(peak >= least && peak <= 1e290, "x is too large or too small; rescale it");
-  const double unit = 1 / peak;
-  std::vector<double> sums(x.cols), squares(x.cols);
-  for (Index i = 0; i < x.rows; ++i) {
-    if (i % 64 == 0) execution.poll();
-    for (Index j = 0; j < x.cols; ++j) {
-      const double offset = (double(x(i, j)) - x(0, j)) * unit;
-      sums[j] += offset, squares[j] += offset * offset;
-    }
-  }
-  double variance = 0;
-  for (Index j = 0; j < x.cols; ++j) variance += (squares[j] - sums[j] * sums[j] / x.rows) / x.rows;
-  return peak * std::sqrt(std::max(variance, 1e-8));
+  const Index n = packed.rows();
+  const Matrix mean = packed.combine(Matrix(1, n, 1.0 / n), execution);
+  const double spread = std::sqrt(std::max(packed.scatter(mean, execution) / n, 1e-8));
+  packed.rescale(1 / spread);
+  return unit * spread;
 }
 
 // A value of one factor, with what its penalties need.
 struct Point {
   Matrix factor;
-  Matrix product = {};                 // With its quadratic, weighted.
-  Matrix features = {}, margins = {};  // If the classifier sees this factor.
+  Matrix slope = {};                    // The gradient of its quadratic penalty.
+  Columns features = {}, margins = {};  // If the classifier sees this factor.
+  double quadratic = 0, hinge = 0;      // The penalties, weighted.
+
+  double penalty() const { return quadratic + hinge; }
 };
 
 struct Side {
@@ -59,7 +57,7 @@ struct Side {
 }  // namespace
 
 struct WholeImageSolver::State {
-  double spread, floor, spatial, margin_weight;
+  double spread, squared_norm, floor, spatial, margin_weight;
   Samples x, projected;
   std::optional<Hinge> hinge;
   Side basis, codes;
@@ -72,27 +70,24 @@ struct WholeImageSolver::State {
   Point evaluate(const Side& side, Matrix factor, const Execution& execution) const {
     Point point{std::move(factor)};
     if (side.quadratic) {
-      point.product = side.quadratic(point.factor, execution);
-      scale(point.product, side.weight);
+      point.slope = side.quadratic(point.factor, 2 * side.weight, execution);
+      point.quadratic = inner(point.slope, point.factor) / 2;
     }
     if (side.classified) {
-      point.features = projects(side) ? projected.project(point.factor, execution) : point.factor;
+      const Matrix onto = projects(side) ? projected.project(point.factor, execution) : Matrix();
+      point.features = hinge->extend((projects(side) ? onto : point.factor).view(), execution);
       point.margins = hinge->margins(point.features, execution);
+      point.hinge = margin_weight * hinge->value(point.margins, execution);
     }
     return point;
   }
 
-  double penalty(const Point& point) const {
-    return inner(point.product, point.factor) +
-           (point.margins.empty() ? 0 : margin_weight * hinge->value(point.margins));
-  }
-
   Matrix gradient(const Side& side, const Point& point, const Execution& execution) const {
-    if (!side.classified && !side.quadratic) return {point.factor.rows(), point.factor.cols()};
-    Matrix sum = side.classified ? hinge->gradient(point.margins, execution) : point.product;
-    if (side.classified && projects(side)) sum = projected.combine(sum, execution);
-    blend(side.classified ? margin_weight : 0, sum, side.quadratic ? 2 : 0,
-          side.quadratic ? point.product : sum);
+    if (!side.classified)
+      return side.quadratic ? point.slope : Matrix(point.factor.rows(), point.factor.cols());
+    Matrix sum = hinge->gradient(point.margins, margin_weight, execution);
+    if (projects(side)) sum = projected.combine(sum, execution);
+    if (side.quadratic) blend(1, sum, 1, point.slope);
     return sum;
   }
 
@@ -101,21 +96,21 @@ struct WholeImageSolver::State {
   template <class Sweep>
   void step(Side& side, Matrix target, const Sweep& sweep, const Execution& execution) {
     if (!side.penalised()) return void(sweep(target, 0, side.point.factor));
-    const double n = double(x.rows()), before = penalty(side.point);
-    const Matrix slope = gradient(side, side.point, execution);
+    const Point& point = side.point;
+    const double n = double(x.rows()), before = point.penalty();
+    const Matrix whole = side.classified ? gradient(side, point, execution) : Matrix();
+    const Matrix& slope = side.classified ? whole : point.slope;
     blend(1, target, -n / 2, slope);
     double applied = 0;  // The damping that `target` includes.
     for (int tries = 0; tries < most_tries; ++tries, side.damping *= 2) {
-      blend(1, target, n * (side.damping - applied), side.point.factor);
+      blend(1, target, n * (side.damping - applied), point.factor);
       applied = side.damping;
-      Matrix factor = side.point.factor;
+      Matrix factor = point.factor;
       if (!sweep(target, n * side.damping, factor)) continue;
-      Matrix change = factor;
-      blend(1, change, -1, side.point.factor);
-      const double distance = inner(change, change);
+      const auto [_, gain, distance] = kernels<MarginKernels>().change(
+          point.factor.data(), factor.data(), slope.data(), factor.size());
       Point trial = evaluate(side, std::move(factor), execution);
-      const double bound = before + inner(slope, change) + side.damping * distance;
-      if (penalty(trial) <= bound + 1e-14 * std::abs(before)) {
+      if (trial.penalty() <= before + gain + side.damping * distance + 1e-14 * std::abs(before)) {
         side.point = std::move(trial);
         side.damping = std::max(0.8 * side.damping, 1e-9 / n);
         return;
@@ -155,7 +150,9 @@ struct WholeImageSolver::State {
 
   void update_margin(int steps, const Execution& execution) {
     Point& point = (basis.classified ? basis : codes).point;
-    if (hinge) hinge->fit(point.features, point.margins, steps, 0, execution);
+    if (!hinge) return;
+    hinge->fit(point.features, point.margins, steps, 0, execution);
+    point.hinge = margin_weight * hinge->value(point.margins, execution);
   }
 
   // A cancelled update leaves the factors and their products out of step.
@@ -179,7 +176,7 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model,
   require_that(rows > 0 && cols > 0, "x is empty");
   require_weight(model.margin, "margin");
   State& s = *state_;
-  s.single = !std::holds_alternative<View<const double>>(x);
+  s.single = is_single(x);
   s.floor = model.signed_basis ? -HUGE_VAL : 0;
   s.spatial = model.spatial;
   s.margin_weight = model.margin;
@@ -189,17 +186,16 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model,
   if (model.margin > 0) {
     require_that(std::ssize(model.labels) == rows, "labels must have an entry for each sample");
     s.hinge.emplace(model.labels, model.ridge);
-    (model.projected.data ? s.basis : s.codes).classified = true;
+    (rows_of(model.projected) ? s.basis : s.codes).classified = true;
   }
   if (s.basis.classified) {
-    require_that(model.projected.rows == rows && model.projected.cols == cols,
+    require_that(rows_of(model.projected) == rows && cols_of(model.projected) == cols,
                  "projected must have the shape of x");
-    require_that(checked_peak(model.projected, "projected") <= 1e12,
-                 "projected must be under 1e12");
-    s.projected = Samples(model.projected, 1, s.single, execution);
+    require_that(peak_of(model.projected, "projected") <= 1e12, "projected must be under 1e12");
+    s.projected = Samples(model.projected, 1, s.single || is_single(model.projected), execution);
   }
-  s.spread = std::visit([&](auto view) { return spread_of(view, execution); }, x);
-  s.x = Samples(x, 1 / s.spread, s.single, execution);
+  s.spread = pack_by_spread(x, s.x, execution);
+  s.squared_norm = s.x.scatter(Matrix(1, cols), execution);
 }
 
 WholeImageSolver::WholeImageSolver(WholeImageSolver&&) noexcept = default;
@@ -257,9 +253,9 @@ void WholeImageSolver::update_margin(const Execution& execution) {
 
 double WholeImageSolver::objective() const {
   const State& s = started();
-  const double error = s.x.squared_norm() - 2 * inner(s.codes.point.factor, s.projections) +
+  const double error = s.squared_norm - 2 * inner(s.codes.point.factor, s.projections) +
                        inner(s.codes_gram, s.basis_gram);
-  return std::max(error, 0.0) / s.x.rows() + s.penalty(s.basis.point) + s.penalty(s.codes.point);
+  return std::max(error, 0.0) / s.x.rows() + s.basis.point.penalty() + s.codes.point.penalty();
 }
 
 double WholeImageSolver::spread() const { return state_->spread; }
@@ -281,7 +277,7 @@ WholeImagePenalty WholeImageSolver::penalty(View<const double> basis, View<const
   require_moderate(codes, "codes");
   const Point h = s.evaluate(s.basis, Matrix(basis), execution);
   const Point v = s.evaluate(s.codes, Matrix(codes.transposed()), execution);
-  return {s.penalty(h) + s.penalty(v), s.gradient(s.basis, h, execution),
+  return {h.penalty() + v.penalty(), s.gradient(s.basis, h, execution),
           transpose(s.gradient(s.codes, v, execution))};
 }
 

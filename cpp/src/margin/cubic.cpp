@@ -1,0 +1,111 @@
+#include "margin/cubic.hpp"
+
+#include <utility>
+
+#include "linalg/dense.hpp"
+#include "margin/arrays.hpp"
+#include "margin/samples.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf::margin {
+namespace {
+
+constexpr Index width = tile_width<double>;
+
+// Replaces the lower triangle of a by inv(L)', in the upper, where a = LL'.
+void invert_root(View<double> a) {
+  for (Index k = 0; k < a.rows; ++k) {
+    require_that(a(k, k) > 0, "a matrix is not positive definite; scale the data down");
+    const double reciprocal = 1 / std::sqrt(a(k, k));
+
+    double column[width];  // Of L.
+    for (Index i = k + 1; i < a.rows; ++i) column[i] = reciprocal * std::exchange(a(i, k), 0);
+    for (Index i = k + 1; i < a.rows; ++i)
+      for (Index j = k + 1; j <= i; ++j) a(i, j) -= column[i] * column[j];
+    a(k, k) = 1;
+    std::fill_n(&a(k, k) + 1, a.rows - k - 1, 0);
+    for (Index i = 0; i <= k; ++i) {
+      const double entry = a(i, k) *= reciprocal;
+      for (Index j = k + 1; j < a.rows; ++j) a(i, j) -= entry * column[j];
+    }
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply_blocks(View<const T> a, View<const T> b, View<T> out, const Execution& execution) {
+  require_that(a.cols == b.rows && out.rows == a.rows && out.cols == b.cols,
+               "the shapes of a product do not agree");
+  constexpr Index most_rows = 512, cols = tile_width<T>;
+  const Index down = ceil_div(a.rows, most_rows), across = ceil_div(b.cols, cols);
+  const int threads = team_size(execution, down * across, 2.0 * a.rows * a.cols * b.cols);
+  parallel_for(execution, down * across, threads, [&](Index task, int) {
+    const FlushSubnormals flush;
+    const Index band = task / across, top = a.rows * band / down, left = task % across * cols;
+    const Index height = a.rows * (band + 1) / down - top, size = std::min(cols, b.cols - left);
+    multiply(a.block(top, 0, height, a.cols), b.block(0, left, b.rows, size),
+             out.block(top, left, height, size), {1});
+  });
+}
+
+template void multiply_blocks(View<const float>, View<const float>, View<float>, const Execution&);
+template void multiply_blocks(View<const double>, View<const double>, View<double>,
+                              const Execution&);
+
+// Symmetric Gauss-Jordan, one tile of columns at a time, which ends at -inv(a). A step takes those
+// columns C out of a, puts -I in their diagonal block D, and subtracts C inv(D) C' from a.
+Matrix invert_lower(Matrix a, const Execution& execution) {
+  const Index n = a.rows(), count = ceil_div(n, width);
+  const auto& copy = kernels<PackKernels<double, double>>();
+  const auto& products = kernels<TileKernels<double>>();
+  const int threads = team_size(execution, count, double(n * n * width));
+  const Buffer<double> tiles(count * n * width), taken(n * width), rooted(n * width);
+  const Buffer<double> scratch(threads * width * width);
+  copy.pack(a.view(), 1, tiles.data());
+  for (Index first = 0; first < n; first += width) {
+    const Index size = std::min(width, n - first), below = n - first;
+    const View<double> columns{taken.data(), n, size, width};
+    for (Index top = 0; top < first; top += width) {
+      double* const mirror = &tiles[top * n + first * width];
+      copy.pack(View<double>{mirror, size, width}.transposed(), 1, &columns(top, 0));
+      std::fill_n(mirror, size * width, 0);
+    }
+    double* const own = &tiles[first * n + first * width];
+    std::copy_n(own, below * width, &columns(first, 0));
+    std::fill_n(own, below * width, 0);
+
+    const View<double> diagonal = columns.block(first, 0, size, size);
+    invert_root(diagonal);
+    copy.pack(diagonal, 1, scratch.data());
+    std::fill_n(diagonal.data, size * width, 0);
+    for (Index j = 0; j < size; ++j) diagonal(j, j) = -1;
+    products.multiply(columns, scratch.data(), rooted.data(), false);
+
+    parallel_for(execution, count, threads, [&](Index tile, int thread) {
+      const FlushSubnormals flush;
+      const Index top = tile * width;
+      const View<double> left{&rooted[top * width], n - top, size, width};
+      double* const right = &scratch[thread * width * width];
+      copy.pack(left.block(0, 0, std::min(width, n - top), size).transposed(), -1, right);
+      products.multiply(left, right, &tiles[top * n + top * width], true);
+    });
+  }
+  copy.unpack(tiles.data(), a.view());
+  for (Index left = 0; left < n; left += 8) {  // A cache line of columns at a time.
+    execution.poll();
+    for (Index i = left; i < n; ++i)
+      for (Index j = left; j < std::min(left + 8, i + 1); ++j) a(j, i) = a(i, j) = -a(i, j);
+  }
+  return a;
+}
+
+Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
+  require_that(rows_of(a) > 0 && cols_of(a) > 0, "a is empty");
+  require_that(peak_of(a, "a") <= 1e12, "a must be under 1e12");
+  Matrix gram = Samples(a, 1, is_single(a), execution).lower_gram(execution);
+  for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
+  return invert_lower(std::move(gram), execution);
+}
+
+}  // namespace pynmf::margin
