@@ -1,6 +1,7 @@
 """MaxMarginNMF, SpatialNMF and SemiNMF beside their peers: accuracy, then speed on one thread."""
 
 import runpy
+import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
@@ -9,8 +10,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from scipy import optimize
 from scipy.ndimage import uniform_filter1d
+from skimage.data import astronaut
 from sklearn import decomposition
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
@@ -20,7 +23,7 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from bench._common import DATA, table, timed
-from pynmf import MaxMarginNMF, SemiNMF, SpatialNMF
+from pynmf import MaxMarginNMF, SemiNMF, SpatialNMF, load_image_folder
 from pynmf._core import margin
 
 reference = SimpleNamespace(
@@ -258,6 +261,37 @@ def margin_speed() -> Iterator[list[Any]]:
         yield [f"{len(labels):,} x {rank}", classes, *times]
 
 
+def with_pillow(folder: str, size: int | None, draft: bool) -> np.ndarray:
+    images = []
+    for file in sorted(Path(folder).glob("*/*")):
+        with Image.open(file) as image:
+            if draft and size:
+                image.draft("L", (4 * size, 4 * size))
+            grey = image.convert("L")
+            images.append(np.asarray(grey.resize((size, size), Image.BOX) if size else grey))
+    return np.array(images)
+
+
+def folder_speed() -> Iterator[list[Any]]:
+    faces = [*map(Image.fromarray, np.load(DATA / "faces/orl_orig.npz")["images"])]
+    portrait = Image.fromarray(astronaut())
+    for label, suffix, images, size in [
+        ("400 PGM files of 92 x 112", "pgm", faces, None),
+        ("the same as PNG, to 32", "png", faces, 32),
+        ("100 JPEG files of 250 x 250, to 32", "jpg", [portrait.resize((250, 250))] * 100, 32),
+        ("10 JPEG files of 3000 x 3000, to 64", "jpg", [portrait.resize((3000, 3000))] * 10, 64),
+    ]:
+        with tempfile.TemporaryDirectory() as folder:
+            for i, image in enumerate(images):
+                (person := Path(folder, f"{i // 10:03}")).mkdir(exist_ok=True)
+                image.save(person / f"{i:03}.{suffix}", quality=90)
+            ours = partial(load_image_folder, folder, size=size, n_threads=1)
+            times, (found, _), expected = race(ours, partial(with_pillow, folder, size, False))
+            assert abs(found - expected.astype(int)).mean() < 3
+            drafted = timed(partial(with_pillow, folder, size, True), 0.3)[0]
+            yield [label, *times, round(1e3 * drafted / times[0], 1)]
+
+
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)  # scikit-learn's NMF, at its defaults.
     header = ["", "k = 5", "k = 30", "5% occluded", "10% occluded"]
@@ -277,6 +311,11 @@ def main() -> None:
             "The margin solve",
             ["features", "classes", "ms", "SciPy L-BFGS, ms", "ratio"],
             margin_speed(),
+        )
+        table(
+            "`load_image_folder`",
+            ["files", "ms", "Pillow, ms", "ratio", "ratio to Pillow with `draft`"],
+            folder_speed(),
         )
 
 

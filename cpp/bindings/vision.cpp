@@ -43,6 +43,21 @@ void resize_image(const py::array& image, py::array& result, double gain, double
   });
 }
 
+py::array luma_of(const py::array& colours) {
+  if (colours.ndim() != 3 || colours.shape(2) < 3)
+    throw py::value_error("colours must have shape (height, width, 3 or more)");
+  return with_pixel_type(colours, "colours", [&]<class T>(T) -> py::array {
+    const Frames<const T> channels = stack<T>(colours.attr("transpose")(2, 0, 1), "colours");
+    py::array_t<T> result({colours.shape(0), colours.shape(1)});
+    const View<T> to{result.mutable_data(), result.shape(0), result.shape(1)};
+    {
+      ReleaseGil release;
+      luma(channels.first, channels.stride, to);
+    }
+    return result;
+  });
+}
+
 py::array stabilize_frames(const py::array& frames, py::array& result, int threads) {
   return to_numpy(with_pixel_type(frames, "frames", [&]<class T>(T) {
     const Frames<const T> from = stack<T>(frames, "frames"), shape = stack<T>(result, "result");
@@ -119,6 +134,7 @@ void crop(const Tracker& tracker, const py::array& image, Corners part, py::arra
 void bind(py::module_& module) {
   module.def("resize", &resize_image, "image"_a, "result"_a.noconvert(), "gain"_a = 1.0,
              "offset"_a = 0.0);
+  module.def("luma", &luma_of);
   module.def("stabilize", &stabilize_frames, "frames"_a, "result"_a.noconvert(), "threads"_a = 0);
   module.def("segment", &segment_envelope, "envelope"_a, "prominence"_a);
   py::class_<Cascade>(module, "Cascade")

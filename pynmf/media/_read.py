@@ -3,8 +3,8 @@
 import errno
 import math
 import os
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from pynmf._core import vision
 from pynmf._runtime import thread_count
@@ -117,41 +116,49 @@ def read_video(
     """
     path = Path(path)
     _check_options(region, start, stop, size, fps, shrink_to_bytes)
-    source = _open(path, thread_count(n_threads))
-    times = source.times if fps is None else np.arange(len(source.times)) / fps
-    numbers = _numbers_between(path, times, start, stop)
-    cutter = _cutter(path, source, region, numbers, n_threads)
-
-    dtype = source.first.pixels.dtype
-    height, width = _scaled(cutter.box.height, cutter.box.width, size)
-    if shrink_to_bytes is not None:
-        side = math.isqrt(shrink_to_bytes // (len(numbers) * dtype.itemsize))
-        height, width = _scaled(height, width, max(side, 32))
-    shape = (len(numbers), height, width)
-    if (needed := math.prod(shape) * dtype.itemsize) > max_bytes:
-        raise VideoError(
-            f"{path}: {len(numbers):,} frames of {width} x {height} would take "
-            f"{needed / 2**30:.3g} GiB, above the limit of {max_bytes / 2**30:.3g} GiB; "
-            "give a smaller size, region or time range"
-        )
-    frames = np.empty(shape, dtype)
-    decoded: list[int] = []
-    visible = []
-    with (
-        closing(source.pictures(numbers)) as pictures,
-        tqdm(
-            desc=path.name, total=len(numbers), unit="frame", leave=False, disable=not progress
-        ) as bar,
-    ):
-        for number, picture in pictures:
-            visible.append(cutter.cut(picture, frames[len(decoded)]))
-            decoded.append(number)
-            bar.update()
+    threads = thread_count(n_threads)
+    with closing(_open(path, threads, stop if fps is None else None)) as source:
+        times = source.times if fps is None else np.arange(len(source.times)) / fps
+        numbers = _numbers_between(path, times, start, stop)
+        cutter = _cutter(path, source, region, numbers, n_threads)
+        dtype = source.first.pixels.dtype
+        frames = _allocate(path, len(numbers), cutter.box, dtype, size, shrink_to_bytes, max_bytes)
+        decoded: list[int] = []
+        visible = []
+        with (
+            closing(source.pictures(numbers)) as pictures,
+            _bar(pictures, path.name, len(numbers)) if progress else nullcontext(pictures) as shown,
+        ):
+            for number, picture in shown:
+                visible.append(cutter.cut(picture, frames[len(decoded)]))
+                decoded.append(number)
     if not decoded:
         raise VideoError(f"{path} is damaged: no frame in the time range can be decoded")
     return Video(
         frames[: len(decoded)], times[decoded], np.array(decoded), cutter.box, np.array(visible)
     )
+
+
+def _bar(pictures: Iterable[Any], name: str, total: int) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(pictures, desc=name, total=total, unit="frame", leave=False)
+
+
+def _allocate(
+    path: Path, count: int, box: Box, dtype: np.dtype, size: Any, budget: int | None, limit: int
+) -> NDArray[Any]:
+    height, width = _scaled(box.height, box.width, size)
+    if budget is not None:
+        side = math.isqrt(budget // (count * dtype.itemsize))
+        height, width = _scaled(height, width, max(side, 32))
+    if (needed := count * height * width * dtype.itemsize) > limit:
+        raise VideoError(
+            f"{path}: {count:,} frames of {width} x {height} would take "
+            f"{needed / 2**30:.3g} GiB, above the limit of {limit / 2**30:.3g} GiB; "
+            "give a smaller size, region or time range"
+        )
+    return np.empty((count, height, width), dtype)
 
 
 def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budget: Any) -> None:
@@ -179,14 +186,14 @@ def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budg
         raise ValueError(f"fps must be a positive number; got {fps!r}")
 
 
-def _open(path: Path, threads: int) -> Source:
+def _open(path: Path, threads: int, stop: float | None) -> Source:
     if path.is_dir():
-        return Folder(path)
+        return Folder(path, threads)
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if not path.is_file():
         raise VideoError(f"{path} is a pipe or a device; save the video to a file first")
-    return Stack(path) if path.suffix.lower() in TIFF_SUFFIXES else Movie(path, threads)
+    return Stack(path) if path.suffix.lower() in TIFF_SUFFIXES else Movie(path, threads, stop)
 
 
 def _numbers_between(
@@ -196,10 +203,9 @@ def _numbers_between(
     numbers = range(*np.searchsorted(times, bounds - 1e-9))
     if not numbers:
         until = "" if stop is None else f" to {stop:g} s"
-        raise VideoError(
-            f"{path} has no frame from {bounds[0]:g} s{until}; "
-            f"its {len(times):,} frames run from 0 to {times[-1]:.2f} s"
-        )
+        extent = f"its {len(times):,} frames run from 0 to {times[-1]:.2f} s"
+        cause = extent if times[-1] < bounds[0] else "that lies between two frames"
+        raise VideoError(f"{path} has no frame from {bounds[0]:g} s{until}; {cause}")
     return numbers
 
 
@@ -220,8 +226,8 @@ def _cutter(
     path: Path, source: Source, region: str | Sequence[int], numbers: range, n_threads: int | None
 ) -> _Fixed | FacePart:
     if isinstance(region, str) and region in PARTS:
-        with closing(source.pictures(numbers[:: -(-len(numbers) // _FACE_SAMPLES)])) as samples:
-            for _, picture in samples:
+        with closing(_samples(source, numbers)) as samples:
+            for picture in samples:
                 if face := find_face(picture.pixels, n_threads=n_threads):
                     return FacePart(picture, face, region, thread_count(n_threads))
         raise NoFaceError(f"found no face in {path}")
@@ -233,6 +239,17 @@ def _cutter(
             f"{path}, which is {width} x {height}"
         )
     return _Fixed(box)
+
+
+def _samples(source: Source, numbers: range) -> Generator[Picture]:
+    """Pictures spread over the range, in which to look for a face."""
+    numbers = numbers[:: -(-len(numbers) // _FACE_SAMPLES)]
+    if isinstance(source, Movie) and numbers[0] == 0:  # It is decoded already.
+        yield source.first
+        numbers = numbers[1:]
+    if numbers:
+        with closing(source.pictures(numbers)) as pictures:
+            yield from (picture for _, picture in pictures)
 
 
 def _scaled(height: int, width: int, size: Any) -> tuple[int, int]:

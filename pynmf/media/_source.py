@@ -54,3 +54,6 @@ class Source(Protocol):
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
         """Decode the frames with these increasing numbers, leaving out any that show nothing."""
+
+    def close(self) -> None:
+        """Release any open file."""

@@ -1,38 +1,53 @@
 """TIFF stacks and folders of images."""
 
+import math
+import os
 import re
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pynmf import _core
+from pynmf._core import vision
 from pynmf._runtime import require
 from pynmf.media._source import Picture, VideoError, core_pixels
 
 DEFAULT_FPS = 25.0
 TIFF_SUFFIXES = {".tif", ".tiff"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIFF_SUFFIXES}
-_LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601, as in Pillow and FFmpeg.
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's units of time.
+_THREADED_BYTES = 8192  # Smaller files spend their time in Python, which threads only slow down.
+_MOST_THREADS = 16  # Each holds up to two decoded images.
+
+Result = TypeVar("Result")
 
 
 class Folder:
     """One image for each frame, in natural order: 2.png comes before 10.png."""
 
-    def __init__(self, path: Path) -> None:
-        self._files = files_in(path, IMAGE_SUFFIXES)
+    def __init__(self, path: Path, threads: int) -> None:
+        self._files, self._threads = files_in(path, IMAGE_SUFFIXES), threads
         if not self._files:
             raise VideoError(f"{path} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
         self.times = np.arange(len(self._files)) / DEFAULT_FPS
         self.first = read_picture(self._files[0])
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
-        for number in numbers:
-            file = self._files[number]
-            yield number, _like(self.first, read_picture(file), f"{file}")
+        def read(file: Path) -> Picture:
+            return _like(self.first, read_picture(file), file)
+
+        files = [self._files[number] for number in numbers]
+        with closing(read_each(read, files, self._threads)) as pictures:
+            yield from zip(numbers, pictures, strict=True)
+
+    def close(self) -> None:
+        """No file stays open."""
 
 
 class Stack:
@@ -61,6 +76,9 @@ class Stack:
         for number, page in zip(numbers, self._pages(numbers), strict=True):
             yield number, _like(self.first, page, f"page {number} of {self._path}")
 
+    def close(self) -> None:
+        """No file stays open."""
+
     def _pages(self, numbers: Sequence[int]) -> Iterator[Picture]:
         tifffile = require("tifffile", "video")
         with _decoding(self._path), tifffile.TiffFile(self._path) as tiff:
@@ -70,7 +88,7 @@ class Stack:
             elif tiff.pages.first.compression in tifffile.TIFF.DECOMPRESSORS:
                 yield from (_from_page(tiff.pages[number]) for number in numbers)
             else:  # tifffile leaves LZW and JPEG to a further package; Pillow has both.
-                with require("PIL.Image", "video").open(self._path) as image:
+                with _pillow().open(self._path) as image:
                     for number in numbers:
                         image.seek(number)
                         yield _from_pillow(image)
@@ -82,38 +100,76 @@ def _ends_early(tiff: Any) -> bool:
     return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
+def entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """What a folder holds, but for hidden files, in natural order."""
+
+    def natural_order(entry: os.DirEntry[str]) -> tuple[list[str | int], str]:
+        parts = re.split(r"(\d+)", os.path.splitext(entry.name)[0].casefold())
+        return [int(part) if i % 2 else part for i, part in enumerate(parts)], entry.name
+
+    return sorted((e for e in os.scandir(folder) if not e.name.startswith(".")), key=natural_order)
+
+
 def files_in(folder: Path, suffixes: set[str]) -> list[Path]:
     """The files of these kinds that are not hidden, in natural order."""
-    files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
-    return sorted(
-        (f for f in files if f.is_file() and not f.name.startswith(".")), key=natural_order
-    )
+    files = (folder / entry.name for entry in entries(folder) if entry.is_file())
+    return [file for file in files if file.suffix.lower() in suffixes]
 
 
-def natural_order(file: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", file.stem.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name
+def read_each(
+    read: Callable[[Path], Result], files: Sequence[Path], threads: int
+) -> Generator[Result]:
+    """``read(file)`` for each file in turn. Threads read a few files ahead."""
+    workers = min(threads or _core.default_threads(), len(files), _MOST_THREADS)
+    if workers < 2 or files[0].stat().st_size < _THREADED_BYTES:
+        yield from map(read, files)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for file in files:
+            pending.append(pool.submit(read, file))
+            if len(pending) == 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def read_picture(file: Path) -> Picture:
+def read_picture(file: Path, enough: int | None = None) -> Picture:
+    """A JPEG file may come smaller, but keeps `enough` pixels on each side."""
     if file.suffix.lower() in TIFF_SUFFIXES:
         stack = Stack(file)
         if len(stack.times) > 1:
             raise VideoError(f"{file} holds {len(stack.times)} frames; name it, not its folder")
         return stack.first
-    with _decoding(file), require("PIL.Image", "video").open(file) as image:
+    with _decoding(file), open(file, "rb") as stream, _pillow().open(stream) as image:
         if image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
             av = require("av", "video")  # Pillow would drop the lower 8 bits.
             (frame,) = av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))
             return _from_array(frame.to_ndarray(format="rgb48le"))
-        image.draft("L", None)  # A JPEG file's colour need not be decoded.
-        require("PIL.ImageOps", "video").exif_transpose(image, in_place=True)
+        # JPEG need not decode its colour, nor all its detail. An uneven division would shift it.
+        least = min(image.size) // math.gcd(*image.size, 8)
+        image.draft("L", enough and (max(enough, least),) * 2)
+        image.load()
+        if image.info:  # Where an orientation would be.
+            require("PIL.ImageOps", "video").exif_transpose(image, in_place=True)
         return _from_pillow(image)
 
 
+@cache
+def _pillow() -> Any:
+    return require("PIL.Image", "video")
+
+
 def _from_pillow(image: Any) -> Picture:
-    deep = image.mode.startswith(("I", "F"))
-    return _from_array(np.asarray(image if deep or image.mode == "L" else image.convert("L")))
+    if image.mode.startswith(("I", "F")):
+        return _from_array(np.asarray(image))
+    grey = image if image.mode == "L" else image.convert("L")
+    return Picture(np.frombuffer(grey.tobytes(), np.uint8).reshape(grey.size[::-1]))
 
 
 def _from_page(page: Any) -> Picture:
@@ -131,15 +187,14 @@ def _from_array(pixels: NDArray[Any]) -> Picture:
     pixels = core_pixels(pixels)
     if pixels.ndim == 2:
         return Picture(pixels)
-    luma = pixels[..., :3] @ _LUMA if pixels.shape[2] >= 3 else pixels[..., 0]
-    return Picture((luma.round() if pixels.dtype.kind == "u" else luma).astype(pixels.dtype))
+    return Picture(vision.luma(pixels) if pixels.shape[2] >= 3 else pixels[..., 0])
 
 
-def _like(first: Picture, picture: Picture, name: str) -> Picture:
-    ours, theirs = (
-        f"{p.pixels.shape[1]} x {p.pixels.shape[0]} {p.pixels.dtype}" for p in (picture, first)
-    )
-    if ours != theirs:
+def _like(first: Picture, picture: Picture, name: str | Path) -> Picture:
+    if (picture.pixels.shape, picture.pixels.dtype) != (first.pixels.shape, first.pixels.dtype):
+        ours, theirs = (
+            f"{p.pixels.shape[1]} x {p.pixels.shape[0]} {p.pixels.dtype}" for p in (picture, first)
+        )
         raise VideoError(f"{name} is {ours}, but the first frame is {theirs}; all must agree")
     if picture.pixels.dtype.kind == "f" and not np.isfinite(picture.pixels).all():
         raise VideoError(f"{name} holds NaN or infinity")

@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import closing
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf._core import vision
+from pynmf._runtime import thread_count
 from pynmf.media import NoFaceError, find_face
 from pynmf.media._read import MAX_BYTES
-from pynmf.media._stills import IMAGE_SUFFIXES, natural_order, read_picture
+from pynmf.media._stills import IMAGE_SUFFIXES, entries, read_each, read_picture
 
 SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
+_OVERSAMPLING = 4  # A JPEG file is decoded at this many times the size asked for, or more.
 
 
 def load_image_folder(
@@ -24,6 +27,7 @@ def load_image_folder(
     size: int | tuple[int, int] | None = None,
     crop_faces: bool = False,
     max_bytes: int = MAX_BYTES,
+    n_threads: int | None = None,
 ) -> tuple[NDArray[Any], NDArray[np.str_]]:
     """Read a folder that has one subfolder of images for each person.
 
@@ -40,6 +44,8 @@ def load_image_folder(
         Cut the largest face from each photograph first. `size` then defaults to 32.
     max_bytes : int
         A result larger than this (8 GiB) is refused before it is read.
+    n_threads : int, optional
+        The most threads to decode with; all cores by default.
 
     Returns
     -------
@@ -61,29 +67,37 @@ def load_image_folder(
     ((2, 20, 15), ['Ada', 'Bo'])
     """
     shape = _shape(32 if size is None and crop_faces else size)
+    threads = thread_count(n_threads)
     files, labels = _list(Path(path))
     fixed = shape or read_picture(files[0]).pixels.shape
     images = _allocate((len(files), *fixed), np.uint8, max_bytes)
-    for i, file in enumerate(files):
-        pixels = read_picture(file).pixels
+    enough = _OVERSAMPLING * max(shape) if shape and not crop_faces else None
+
+    def read(file: Path) -> NDArray[Any]:
+        pixels = read_picture(file, enough).pixels
         if shape is None and pixels.shape != fixed:
             raise ValueError(
                 f"{file} is {pixels.shape[1]} x {pixels.shape[0]}, but {files[0]} is "
                 f"{fixed[1]} x {fixed[0]}; pass size=(height, width) to scale them to one shape"
             )
         pixels = _face(pixels, file) if crop_faces else pixels
-        if pixels.dtype != np.uint8 and images.dtype == np.uint8:
-            images, earlier = _allocate(images.shape, np.float32, max_bytes), images[:i]
-            images[:i] = earlier / np.float32(255)
-        scaled = np.empty(fixed, pixels.dtype)
-        vision.resize(pixels, scaled)
-        widened = scaled.dtype.kind == "u" and images.dtype != np.uint8
-        images[i] = scaled / np.iinfo(scaled.dtype).max if widened else scaled
+        if pixels.shape == fixed and pixels.dtype.kind == "u":
+            return pixels
+        vision.resize(pixels, scaled := np.empty(fixed, pixels.dtype))
+        return scaled
+
+    with closing(read_each(read, files, threads)) as each:
+        for i, scaled in enumerate(each):
+            if scaled.dtype != np.uint8 and images.dtype == np.uint8:
+                images, earlier = _allocate(images.shape, np.float32, max_bytes), images[:i]
+                images[:i] = earlier / np.float32(255)
+            widened = scaled.dtype.kind == "u" and images.dtype != np.uint8
+            images[i] = scaled / np.iinfo(scaled.dtype).max if widened else scaled
     return images, np.array(labels)
 
 
 def _face(pixels: NDArray[Any], file: Path) -> NDArray[Any]:
-    if (face := find_face(pixels)) is None:
+    if (face := find_face(pixels, n_threads=1)) is None:
         raise NoFaceError(f"found no face in {file}; remove it, or crop the faces yourself")
     return pixels[face.y : face.y + face.height, face.x : face.x + face.width]
 
@@ -100,7 +114,7 @@ def _shape(size: Any) -> tuple[int, ...] | None:
 def _list(path: Path) -> tuple[list[Path], list[str]]:
     files: list[Path] = []
     labels: list[str] = []
-    for person in filter(Path.is_dir, _entries(path)):
+    for person in (path / entry.name for entry in _entries(path) if entry.is_dir()):
         found = _files_within(person)
         images = [file for file in found if file.suffix.lower() in SUFFIXES]
         if found and not images:
@@ -118,20 +132,17 @@ def _list(path: Path) -> tuple[list[Path], list[str]]:
     return files, labels
 
 
-def _entries(folder: Path) -> list[Path]:
-    entries = (entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    return sorted(
-        (entry for entry in entries if entry.name.lower() not in _CLUTTER), key=natural_order
-    )
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    return [entry for entry in entries(folder) if entry.name.lower() not in _CLUTTER]
 
 
 def _files_within(folder: Path) -> list[Path]:
     files = []
     for entry in _entries(folder):
         if not entry.is_dir():
-            files.append(entry)
+            files.append(folder / entry.name)
         elif not entry.is_symlink():  # A link could lead back up.
-            files += _files_within(entry)
+            files += _files_within(folder / entry.name)
     return files
 
 

@@ -266,3 +266,18 @@ def test_real_files_give_every_frame(data, name, count, last):
     video = read_video(data / "formats" / name, size=32)
     assert len(video.frames) == count
     assert video.times[-1] == pytest.approx(last)
+
+
+@pytest.mark.parametrize("held", [0, 6000])
+@pytest.mark.parametrize("name", KINDS)
+def test_a_file_too_large_to_hold_gives_the_same_frames(clips, name, held, monkeypatch):
+    whole = read_video(clips / name).frames
+    monkeypatch.setattr("pynmf.media._movie._HELD_BYTES", held)
+    for first in (0, 7, 55):
+        part = read_video(clips / name, start=first / 25)
+        np.testing.assert_array_equal(part.frames, whole[first:])
+
+
+def test_a_range_between_two_frames(clips):
+    with pytest.raises(VideoError, match="between two frames"):
+        read_video(clips / "h264.mp4", start=0.01, stop=0.02)

@@ -125,3 +125,13 @@ def test_a_missing_value_is_reported(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.where(np.arange(6)[:, None, None] == 4, np.nan, DEEP))
     with pytest.raises(VideoError, match=r"page 4 of .*a\.tif holds NaN"):
         read_video(tmp_path / "a.tif")
+
+
+def test_threads_keep_the_order_and_name_a_bad_file(tmp_path):
+    frames = counter(15, (96, 128))
+    for t, frame in enumerate(frames):
+        Image.fromarray(frame).save(tmp_path / f"{t}.bmp")
+    np.testing.assert_array_equal(read_video(tmp_path, n_threads=3).frames, frames)
+    (tmp_path / "9.bmp").write_text("not an image")
+    with pytest.raises(VideoError, match=r"9\.bmp is not an image"):
+        read_video(tmp_path, n_threads=3)

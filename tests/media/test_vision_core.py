@@ -117,3 +117,18 @@ IMAGE, CLIP = np.ones((4, 4)), np.ones((2, 4, 4))
 def test_bad_arguments(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 67])
+def test_luma_weighs_the_channels_in_any_layout(dtype, width, isa):
+    top = 65535 if dtype == np.uint16 else 255
+    rgba = np.random.default_rng(0).integers(0, top + 1, (5, width, 4)).astype(dtype)
+    rgba[0] = top
+    for colours in (rgba, rgba[..., :3].copy(), rgba[..., 2::-1], np.asfortranarray(rgba)):
+        grey, expected = vision.luma(colours), colours[..., :3] @ [0.299, 0.587, 0.114]
+        assert grey.dtype == dtype
+        np.testing.assert_allclose(grey, expected, atol=0.51 if grey.dtype.kind == "u" else 1e-4)
+    for bad in (rgba[..., :2], rgba[0], rgba[:0]):
+        with pytest.raises(ValueError, match="must"):
+            vision.luma(bad)

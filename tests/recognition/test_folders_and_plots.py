@@ -73,6 +73,17 @@ def test_faces_are_cut_from_photographs(tmp_path):
         load_image_folder(tmp_path, crop_faces=True)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_large_photographs_are_scaled_as_if_decoded_whole(tmp_path, threads):
+    photograph = astronaut().repeat(2, 0).repeat(2, 1)[:1000, :900]
+    for i in range(8):
+        write(tmp_path / f"a/{i}.jpg", np.roll(photograph, 100 * i, axis=0))
+    whole = load_image_folder(tmp_path, n_threads=1)[0]
+    expected = [Image.fromarray(image).resize((20, 24), Image.BOX) for image in whole]
+    images = load_image_folder(tmp_path, size=(24, 20), n_threads=threads)[0]
+    assert abs(images - np.array(expected, int)).mean() < 2
+
+
 def test_folder_errors_name_the_cause(tmp_path):
     with pytest.raises(FileNotFoundError):
         load_image_folder(tmp_path / "absent")

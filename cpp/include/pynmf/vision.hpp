@@ -32,6 +32,11 @@ struct Levels {
 template <class T>
 void resize(View<const T> image, View<T> result, Levels levels = {});
 
+/// The brightness of a colour image, weighted as in ITU-R BT.601. `red` is its first channel;
+/// green and blue each lie `channel_stride` elements further on. `result` has contiguous rows.
+template <class T>
+void luma(View<const T> red, Index channel_stride, View<T> result);
+
 /// Removes shake and flicker: fits each frame's shift and gain to the median frame, with a loss
 /// that ignores the parts that really change, and writes the frame with both undone. What a frame
 /// does not show is taken from the median frame. Negative pixels become zero.

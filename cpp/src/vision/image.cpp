@@ -3,6 +3,8 @@
 #include <bit>
 #include <limits>
 
+#include "runtime/check.hpp"
+
 namespace pynmf {
 namespace vision {
 namespace {
@@ -121,8 +123,19 @@ void resize(View<const T> image, View<T> result, Levels levels) {
   vision::resample(image, result, unit, {levels.gain / unit, levels.offset});
 }
 
-#define PYNMF_INSTANTIATE(T)                      \
-  template double vision::unit_of(View<const T>); \
+template <class T>
+void luma(View<const T> red, Index channel_stride, View<T> result) {
+  vision::check_shape(red, "image");
+  require_that(result.rows == red.rows && result.cols == red.cols && result.col_stride == 1,
+               "result must have the shape of the image, and contiguous rows");
+  for (Index i = 0; i < red.rows; ++i)
+    kernels<vision::PixelKernels<T>>().luma(&red(i, 0), channel_stride, red.col_stride, red.cols,
+                                            &result(i, 0));
+}
+
+#define PYNMF_INSTANTIATE(T)                         \
+  template double vision::unit_of(View<const T>);    \
+  template void luma(View<const T>, Index, View<T>); \
   template void resize(View<const T>, View<T>, Levels);
 #define PYNMF_INSTANTIATE_CONVERSIONS(T)                                      \
   PYNMF_INSTANTIATE(T)                                                        \

@@ -36,6 +36,26 @@ void write(const float* __restrict values, Index n, double gain, double offset, 
   }
 }
 
+template <class T>
+PYNMF_INLINE void weigh_channels(const T* __restrict red, Index channel, Index step, Index n,
+                                 T* __restrict row) {
+  using F = Factor<T>;
+  for (Index j = 0; j < n; ++j) {
+    const T* const pixel = red + j * step;
+    const F value = F(0.299) * pixel[0] + F(0.587) * pixel[channel] + F(0.114) * pixel[2 * channel];
+    row[j] = std::is_integral_v<T> ? T(int(value + F(0.5))) : T(value);
+  }
+}
+
+// The usual layouts are spelled out, so that their loops are vectorised.
+template <class T>
+void luma(const T* red, Index channel, Index step, Index n, T* row) {
+  if (channel == 1 && step == 3) return weigh_channels(red, 1, 3, n, row);
+  if (channel == 1 && step == 4) return weigh_channels(red, 1, 4, n, row);
+  if (channel == -1 && step == 4) return weigh_channels(red, -1, 4, n, row);
+  weigh_channels(red, channel, step, n, row);
+}
+
 PYNMF_INLINE Four four(const float* from) {
   Four value;
   __builtin_memcpy(&value, from, sizeof value);
@@ -71,20 +91,23 @@ void halve(View<const float> image, View<float> out) {
 
 // Catmull-Rom weights of four samples, for a point that lies t of the way from the second to the
 // third. Linear interpolation would blur each frame by its own amount, which looks like change.
-PYNMF_INLINE Four cubic(float t) {
-  constexpr Four a{-0.5f, 1.5f, -1.5f, 0.5f}, b{1, -2.5f, 2, -0.5f}, c{-0.5f, 0, 0.5f, 0},
-      d{0, 1, 0, 0};
-  return ((a * t + b) * t + c) * t + d;
-}
-
 template <class T>
-PYNMF_INLINE T blend(Four w, T a, T b, T c, T d) {
-  return (w[0] * a + w[1] * b) + (w[2] * c + w[3] * d);
-}
+struct Cubic {
+  T weights[4];
+
+  PYNMF_INLINE explicit Cubic(T t)
+      : weights{((-0.5f * t + 1) * t - 0.5f) * t, (1.5f * t - 2.5f) * t * t + 1,
+                ((-1.5f * t + 2) * t + 0.5f) * t, (0.5f * t - 0.5f) * t * t} {}
+
+  template <class Sample>
+  PYNMF_INLINE Sample operator()(Sample a, Sample b, Sample c, Sample d) const {
+    return (weights[0] * a + weights[1] * b) + (weights[2] * c + weights[3] * d);
+  }
+};
 
 void shift(View<const float> image, float x, float y, View<float> out, float* row) {
   const float left = __builtin_floorf(x), top = __builtin_floorf(y);
-  const Four across = cubic(x - left), down = cubic(y - top);
+  const Cubic across(x - left), down(y - top);
   const Index n = image.cols, padded = out.row_stride;
   // Output columns [begin, end) lie within half a pixel of the image.
   const Index nearest = Index(__builtin_floorf(x + 0.5f));
@@ -98,43 +121,87 @@ void shift(View<const float> image, float x, float y, View<float> out, float* ro
       from[k] = &image(min(max(i + Index(top) + k - 1, Index{0}), image.rows - 1), 0);
     float* line = row + 2;
     for (Index j = 0; j < n; j += width)
-      store(line + j, blend(down, load(from[0] + j), load(from[1] + j), load(from[2] + j),
-                            load(from[3] + j)));
+      store(line + j,
+            down(load(from[0] + j), load(from[1] + j), load(from[2] + j), load(from[3] + j)));
     line[-2] = line[-1] = line[0];
     line[n] = line[n + 1] = line[n - 1];
     const float* at = line + Index(left);
     if (end - begin >= width) {
       for (Index next = begin; next < end; next += width) {
         const Index j = min(next, end - width);
-        store(to + j,
-              blend(across, load(at + j - 1), load(at + j), load(at + j + 1), load(at + j + 2)));
+        store(to + j, across(load(at + j - 1), load(at + j), load(at + j + 1), load(at + j + 2)));
       }
     } else {
-      for (Index j = begin; j < end; ++j)
-        to[j] = blend(across, at[j - 1], at[j], at[j + 1], at[j + 2]);
+      for (Index j = begin; j < end; ++j) to[j] = across(at[j - 1], at[j], at[j + 1], at[j + 2]);
     }
   }
 }
 
+PYNMF_INLINE void transpose(Four (&m)[4]) {
+  const Four a = __builtin_shufflevector(m[0], m[1], 0, 4, 1, 5),
+             b = __builtin_shufflevector(m[2], m[3], 0, 4, 1, 5),
+             c = __builtin_shufflevector(m[0], m[1], 2, 6, 3, 7),
+             d = __builtin_shufflevector(m[2], m[3], 2, 6, 3, 7);
+  m[0] = __builtin_shufflevector(a, b, 0, 1, 4, 5),
+  m[1] = __builtin_shufflevector(a, b, 2, 3, 6, 7);
+  m[2] = __builtin_shufflevector(c, d, 0, 1, 4, 5),
+  m[3] = __builtin_shufflevector(c, d, 2, 3, 6, 7);
+}
+
+// The four pixels of a row from col - 1 on, with the image's edge repeated.
+PYNMF_INLINE Four near_edge(View<const float> image, int row, int col) {
+  const float* const line = &image(min(max(row, 0), int(image.rows) - 1), 0);
+  Four values;
+  PYNMF_UNROLL for (int l = 0; l < 4; ++l) values[l] =
+      line[min(max(col + l - 1, 0), int(image.cols) - 1)];
+  return values;
+}
+
+// The places and weights of a run of pixels are found in vectors. Each pixel then blends its four
+// rows, and four pixels at a time blend their columns.
 void warp(View<const float> image, const float (&map)[2][3], View<float> out) {
+  using Ints = Vec<std::int32_t>;
+  constexpr int run = 64;
   const int last_col = int(image.cols) - 1, last_row = int(image.rows) - 1;
+  V steps{};
+  PYNMF_UNROLL for (int lane = 0; lane < width; ++lane) steps[lane] = float(lane);
   for (Index i = 0; i < out.rows; ++i) {
-    for (Index j = 0; j < out.cols; ++j) {
-      const float x = min(max(map[0][0] + map[0][1] * j + map[0][2] * i, 0.f), float(last_col));
-      const float y = min(max(map[1][0] + map[1][1] * j + map[1][2] * i, 0.f), float(last_row));
-      const int col = int(x), row = int(y);
-      Four near[4] = {};
-      if (col > 0 && row > 0 && col + 2 <= last_col && row + 2 <= last_row) {
-        for (int k = 0; k < 4; ++k) near[k] = four(&image(row + k - 1, col - 1));
-      } else {
-        for (int k = 0; k < 4; ++k)
-          for (int l = 0; l < 4; ++l)
-            near[k][l] =
-                image(min(max(row + k - 1, 0), last_row), min(max(col + l - 1, 0), last_col));
+    for (Index first = 0; first < out.cols; first += run) {
+      const int count = int(min<Index>(run, out.cols - first));
+      alignas(64) std::int32_t cols[run], rows[run];
+      alignas(64) float across[4][run], down[4][run];
+      for (int j = 0; j < count; j += width) {
+        const auto place = [&](const float (&line)[3], int last, std::int32_t* whole,
+                               float (&weights)[4][run]) {
+          const V exact = line[0] + line[2] * i + line[1] * (steps + float(first + j));
+          const V within = min(max(exact, V{}), splat(float(last)));
+          const Ints floor = __builtin_convertvector(within, Ints);
+          const Cubic cubic(within - __builtin_convertvector(floor, V));
+          store(whole + j, floor);
+          PYNMF_UNROLL for (int k = 0; k < 4; ++k) store(weights[k] + j, cubic.weights[k]);
+        };
+        place(map[0], last_col, cols, across);
+        place(map[1], last_row, rows, down);
       }
-      const Four terms = cubic(x - col) * blend(cubic(y - row), near[0], near[1], near[2], near[3]);
-      const float value = (terms[0] + terms[1]) + (terms[2] + terms[3]);
-      out(i, j) = near[1][1] < 0 ? value : max(value, 0.f);
+      for (int j = 0; j < count; j += 4) {
+        Four terms[4], nearest;
+        PYNMF_UNROLL for (int l = 0; l < 4; ++l) {
+          const int col = cols[j + l], row = rows[j + l];
+          const bool inside = col > 0 && col + 2 <= last_col && row > 0 && row + 2 <= last_row;
+          terms[l] = Four{};
+          PYNMF_UNROLL for (int k = 0; k < 4; ++k) {
+            const Four line = __builtin_expect(inside, true) ? four(&image(row + k - 1, col - 1))
+                                                             : near_edge(image, row + k - 1, col);
+            terms[l] += down[k][j + l] * line;
+            if (k == 1) nearest[l] = line[1];
+          }
+        }
+        transpose(terms);
+        Four value{};
+        PYNMF_UNROLL for (int k = 0; k < 4; ++k) value += four(across[k] + j) * terms[k];
+        value = nearest < 0 ? value : max(value, Four{});
+        __builtin_memcpy(&out(i, first + j), &value, sizeof value);
+      }
     }
   }
 }
@@ -252,7 +319,7 @@ namespace here = PYNMF_ISA;
 template <class T>
 template <Isa>
 const PixelKernels<T>& PixelKernels<T>::compiled() {
-  static constexpr PixelKernels table{here::add<T>, here::write<T>};
+  static constexpr PixelKernels table{here::add<T>, here::write<T>, here::luma<T>};
   return table;
 }
 

@@ -18,6 +18,8 @@ struct PixelKernels {
   void (*add)(const T* row, Index n, double weight, bool first, float* sum);
   // row = gain * values + offset.
   void (*write)(const float* values, Index n, double gain, double offset, T* row);
+  // The brightness of n pixels that lie `step` apart, with their channels `channel` apart.
+  void (*luma)(const T* red, Index channel, Index step, Index n, T* row);
 
   template <Isa>
   static const PixelKernels& compiled();
@@ -45,6 +47,7 @@ struct ImageKernels {
   void (*shift)(View<const float> image, float x, float y, View<float> out, float* row);
   // out(i, j) = image at x = map[0] . (1, j, i) and y = map[1] . (1, j, i), by cubic interpolation.
   // The image's edge is repeated outside it. A nonnegative image stays nonnegative.
+  // The padding of `out` is spoilt.
   void (*warp)(View<const float> image, const float (&map)[2][3], View<float> out);
   // Replaces the missing values by gain * fallback, and those that overshot below zero by zero.
   void (*fill)(float* values, const float* fallback, float gain, Index n);
