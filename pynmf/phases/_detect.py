@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import nmf
 from pynmf._runtime import thread_count
-from pynmf.engine import checks, fitting
+from pynmf.engine import checks
 from pynmf.engine.data import Dense
 from pynmf.engine.problem import Problem
 from pynmf.media._source import unmasked
@@ -143,14 +143,17 @@ def _factorise(
     clip: NDArray[Any], rank: int, smoothness: float, threads: int
 ) -> tuple[Floats, Floats, float]:
     """SFNMF's factors and error. The estimator itself would import scikit-learn, which takes far
-    longer than the fit."""
+    longer than the fit, and would end with an exact solve that the envelope has no need of."""
     rows = clip.reshape(len(clip), -1)
     data = Dense(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
     penalty = nmf.Penalty(nmf.Precision.autoregressive(len(rows), [1.0]), smoothness)
     problem = Problem(data, nmf.Options(rank, penalty))
-    fit = fitting.fit(problem, _MAX_ITERATIONS)
-    error = problem.error(fit.coefficients, fit.basis)
-    return fit.coefficients.astype(float), fit.basis.astype(float), error
+    solver = problem.solver()
+    solver.start(0, threads)
+    solver.advance(_MAX_ITERATIONS, threads)
+    W, H = solver.coefficients(), solver.basis()
+    del solver  # Frees the packed copy.
+    return W, H, problem.error(W.astype(data.dtype), H.astype(data.dtype))
 
 
 def _is_large(part: Floats, mean_frame: Floats, min_change: float) -> bool:

@@ -18,6 +18,8 @@ COLOURS = dict(zip(PHASES, ["#bbbbbb", "#009e73", "#e69f00", "#56b4e9"], strict=
 _WIDTH, _LEFT, _RIGHT, _GAP = 10.0, 0.7, 0.25, 0.15  # Inches.
 _KEY_FRAMES = 5
 
+Rectangle = tuple[float, float, float, float]  # Left, bottom, width, height, in shares of a figure.
+
 
 def plot_phases(
     result: Phases,
@@ -75,18 +77,21 @@ def plot_phases(
     height = 4.25 + tall + (0.3 if title else 0)
     figure = new_figure(_WIDTH, height)
 
-    def place(left: float, bottom: float, width: float, extent: float) -> "Axes":
-        return figure.add_axes((left / _WIDTH, bottom / height, width / _WIDTH, extent / height))
+    def place(left: float, bottom: float, width: float, extent: float) -> Rectangle:
+        return left / _WIDTH, bottom / height, width / _WIDTH, extent / height
 
     def thumbnail(column: int, image: NDArray[Any], text: str, colour: str, **style: Any) -> None:
-        axes = place(_LEFT + column * (cell + _GAP), 3.65, cell, tall)
-        axes.imshow(image, interpolation="bilinear", **style)
-        axes.set_axis_off()  # Ticks take longer to make than everything else.
-        axes.set_title(text, fontsize=10, y=1, pad=5)
-        corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]).T
-        axes.fill(*corners, transform=axes.transAxes, fill=False, ec=colour, lw=3, clip_on=False)
+        scale = min(cell / image.shape[1], tall / image.shape[0])
+        across, down = scale * image.shape[1], scale * image.shape[0]
+        left, bottom = (
+            _LEFT + column * (cell + _GAP) + (cell - across) / 2,
+            3.65 + (tall - down) / 2,
+        )
+        _draw_image(figure, place(left, bottom, across, down), image, colour, **style)
+        x, y, *_ = place(left + across / 2, bottom + down + 0.07, 0, 0)
+        figure.text(x, y, text, fontsize=10, ha="center")
 
-    chart = place(_LEFT, 0.55, _WIDTH - _LEFT - _RIGHT, 2.6)
+    chart = figure.add_axes(place(_LEFT, 0.55, _WIDTH - _LEFT - _RIGHT, 2.6))
     _draw_envelope(chart, result, x, seen, truth)
     chart.set_xlabel("frame" if times is None else "time (s)")
     chart.plot(x[keys], result.envelope[keys], "o", color="black", mfc="white", clip_on=False)
@@ -95,13 +100,25 @@ def plot_phases(
         phase = PHASES[result.labels[key]]
         text = f"{phase}, frame {key}" if times is None else f"{phase}, {x[key]:.2f} s"
         thumbnail(
-            column, images[key], text, COLOURS[phase], cmap="gray", vmin=darkest, vmax=brightest
+            column, images[key], text, COLOURS[phase], cmap="gray", limits=(darkest, brightest)
         )
     if result.labels.any():
-        thumbnail(_KEY_FRAMES, result.part, "what moved", "black", cmap="inferno", vmin=0)
+        thumbnail(_KEY_FRAMES, result.part, "what moved", "black", cmap="inferno", limits=(0, None))
     if title:
         figure.text(_LEFT / _WIDTH, 1 - 0.35 / height, literal(title), fontsize=13, weight="bold")
     return figure
+
+
+def _draw_image(
+    figure: "Figure", where: Rectangle, image: NDArray[Any], border: str, cmap: str, limits: Any
+) -> None:
+    """Straight on the figure: an Axes takes longer to make than the image does to draw."""
+    from matplotlib import patches, transforms
+    from matplotlib.image import BboxImage
+
+    box = transforms.TransformedBbox(transforms.Bbox.from_bounds(*where), figure.transFigure)
+    figure.add_artist(BboxImage(box, data=image, cmap=cmap, clim=limits, interpolation="bilinear"))
+    figure.add_artist(patches.Rectangle(where[:2], *where[2:], fill=False, ec=border, lw=3))
 
 
 def _draw_envelope(

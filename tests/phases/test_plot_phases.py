@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from matplotlib.image import BboxImage
 
 from pynmf.phases import Phases, segment, segments_of
 from pynmf.plots.phases import plot_phases
@@ -14,7 +15,7 @@ def result_of(envelope, shape=(6, 8)):
 
 
 def titles(figure):
-    return [axes.get_title() for axes in figure.axes[1:]]
+    return [text.get_text() for text in figure.texts]
 
 
 def test_key_frames_show_their_phases():
@@ -24,7 +25,7 @@ def test_key_frames_show_their_phases():
         *("neutral, 0.10 s", "onset, 0.30 s", "apex, 0.40 s", "offset, 0.70 s", "neutral, 0.90 s"),
         "what moved",
     ]
-    assert [axes.images[0].get_array()[0, 0] for axes in figure.axes[1:6]] == [1, 3, 4, 7, 9]
+    assert [image.get_array()[0, 0] for image in figure.findobj(BboxImage)[:5]] == [1, 3, 4, 7, 9]
 
 
 def test_of_many_events_the_strongest_are_shown():

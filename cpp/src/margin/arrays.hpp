@@ -66,7 +66,7 @@ double checked_peak(View<const T> a, const char* name) {
   if (a.row_stride == a.cols * a.col_stride) a = {a.data, 1, a.rows * a.cols, 0, a.col_stride};
   double peak = 0;
   for (Index i = 0; i < a.rows && a.cols > 0; ++i) {
-    const double size = kernels<ImageKernels<T>>().peak(&a(i, 0), a.cols, a.col_stride);
+    const double size = kernels<RealKernels<T>>().peak(&a(i, 0), a.cols, a.col_stride);
     if (!(size < HUGE_VAL))
       throw std::invalid_argument(std::string(name) + " holds NaN or infinity");
     peak = std::max(peak, size);

@@ -193,14 +193,14 @@ const MarginKernels& MarginKernels::compiled() {
 
 template <class T>
 template <Isa>
-const ImageKernels<T>& ImageKernels<T>::compiled() {
-  static constexpr ImageKernels table{PYNMF_ISA::peak<T>, PYNMF_ISA::scatter<T>,
-                                      PYNMF_ISA::finish<T>};
+const RealKernels<T>& RealKernels<T>::compiled() {
+  static constexpr RealKernels table{PYNMF_ISA::peak<T>, PYNMF_ISA::scatter<T>,
+                                     PYNMF_ISA::finish<T>};
   return table;
 }
 
 template const MarginKernels& MarginKernels::compiled<Isa::PYNMF_ISA>();
-template const ImageKernels<float>& ImageKernels<float>::compiled<Isa::PYNMF_ISA>();
-template const ImageKernels<double>& ImageKernels<double>::compiled<Isa::PYNMF_ISA>();
+template const RealKernels<float>& RealKernels<float>::compiled<Isa::PYNMF_ISA>();
+template const RealKernels<double>& RealKernels<double>::compiled<Isa::PYNMF_ISA>();
 
 }  // namespace pynmf

@@ -41,7 +41,7 @@ struct MarginKernels {
 };
 
 template <class T>
-struct ImageKernels {
+struct RealKernels {
   // The largest magnitude, or NaN if an entry is not finite.
   double (*peak)(const T* a, Index size, Index stride);
 
@@ -53,7 +53,7 @@ struct ImageKernels {
   bool (*finish)(View<T> sum, const T* weights, Index earlier, T floor, View<T> image);
 
   template <Isa>
-  static const ImageKernels& compiled();
+  static const RealKernels& compiled();
 };
 
 constexpr Index repair_rank = 32;

@@ -73,8 +73,8 @@ double Samples::scatter(const Matrix& centre, const Execution& execution) const 
     parallel_for(execution, x.count(), threads, [&](Index index, int) {
       const FlushSubnormals flush;
       for (Index tile = 0; tile < x.tiles; ++tile)
-        sums[index](0, 0) += kernels<ImageKernels<T>>().scatter(
-            x.tile(index, tile), x.height(index), &packed[tile * x.width]);
+        sums[index](0, 0) += kernels<RealKernels<T>>().scatter(x.tile(index, tile), x.height(index),
+                                                               &packed[tile * x.width]);
     });
     return factor_ * factor_ * sum_in_order(std::move(sums))(0, 0);
   };

@@ -20,7 +20,7 @@ bool sweep_images(const Matrix& gram, const Matrix& target, double floor, int sw
   const Index rank = basis.rows(), count = ceil_div(basis.cols(), width);
   const auto& copy = kernels<PackKernels<double, T>>();
   const auto& products = kernels<TileKernels<T>>();
-  const auto& image = kernels<ImageKernels<T>>();
+  const auto& image = kernels<RealKernels<T>>();
   const FlushSubnormals flush;
 
   // Only directions matter, so one scale keeps every sum within the range of float.

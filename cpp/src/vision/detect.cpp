@@ -1,6 +1,7 @@
 #include <array>
 
 #include "pynmf/face.hpp"
+#include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 #include "vision/image.hpp"
 
@@ -12,7 +13,7 @@ constexpr double scale_step = 1.12;
 constexpr double max_pixels = 1 << 24;  // Of the image at the finest scale.
 
 void check(const Cascade& cascade) {
-  if (cascade.stages.empty()) throw std::invalid_argument("the cascade has no stages");
+  require_that(!cascade.stages.empty(), "the cascade has no stages");
   for (const auto& stage : cascade.stages)
     for (const auto& stump : stage.stumps) {
       const auto [x, y, w, h] = stump.cell;
@@ -66,8 +67,8 @@ std::vector<Box> detect(View<const T> image, const Cascade& cascade, double smal
   using namespace vision;
   check_shape(image, "image");
   check(cascade);
-  if (!(smallest >= Cascade::window && largest > 0))
-    throw std::invalid_argument("smallest must be at least 24 pixels, and largest positive");
+  require_that(smallest >= Cascade::window && largest > 0,
+               "smallest must be at least 24 pixels, and largest positive");
   const auto reduced = [&](double side) {
     const double scale = Cascade::window / side;
     return Image(std::lround(image.rows * scale), std::lround(image.cols * scale));

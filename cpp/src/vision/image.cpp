@@ -107,7 +107,7 @@ double unit_of(View<const T> image) {
       for (Index j = 0; j < image.cols; ++j)
         top = std::max(top, std::bit_cast<Bits>(image(i, j)) & std::numeric_limits<Bits>::max());
     const double largest = std::bit_cast<T>(top);
-    if (!std::isfinite(largest)) throw std::invalid_argument("an image holds NaN or infinity");
+    require_that(std::isfinite(largest), "an image holds NaN or infinity");
     return std::ldexp(1.0, -std::clamp(std::ilogb(largest), -1000, 1000) - 1);
   }
 }

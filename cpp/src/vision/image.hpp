@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pynmf/vision.hpp"
+#include "runtime/check.hpp"
 #include "runtime/memory.hpp"
 #include "vision/kernels.hpp"
 
@@ -53,8 +54,8 @@ void check_shape(View<T> image, const char* name) {
 }
 
 inline void check(Levels levels) {
-  if (!(std::abs(levels.gain) < 1e6 && std::abs(levels.offset) < 1e30))
-    throw std::invalid_argument("gain must be below 1e6 and offset below 1e30 in size");
+  require_that(std::abs(levels.gain) < 1e6 && std::abs(levels.offset) < 1e30,
+               "gain must be below 1e6 and offset below 1e30 in size");
 }
 
 // A power of two that brings the image into -1 ... 1. Refuses NaN and infinity.

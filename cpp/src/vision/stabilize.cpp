@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 #include "vision/registration.hpp"
 
@@ -8,6 +9,7 @@ namespace vision {
 namespace {
 
 constexpr double fitted_pixels = 128 * 128;  // Larger frames are fitted at this size.
+constexpr double pixel_flops = 200;  // The cost of a fitted pixel, in operations of a product.
 constexpr Index coarsest_side = 12;
 constexpr int max_steps = 8;        // At each level.
 constexpr double precision = 0.04;  // A smaller step is the last: in pixels, or tenths of the gain.
@@ -81,25 +83,27 @@ Pyramid median_frame(Frames<const T> frames, double unit, Index rows, Index cols
   const auto& kernel = kernels<ImageKernels>();
   const int count = int(std::min<Index>(frames.count, max_median));
   Pyramid median(rows, cols, coarsest_side);
-  Fitter fitter(rows, cols);
   const Index size = median[0].size();
   const Image samples(count * rows, cols), matched(count * rows, cols);
-  for (int s = 0; s < count; ++s) {
-    execution.poll();
+  const int threads = team_size(execution, count, pixel_flops * count * size);
+  parallel_for(execution, count, threads, [&](Index s, int) {
     resample(frames[(2 * s + 1) * frames.count / (2 * count)],
              samples.view().block(s * rows, 0, rows, cols), unit);
-  }
+  });
   kernel.median(samples.data(), size, count, size, median[0].data());
+  std::vector<Fitter> fitters;
+  for (int thread = 0; thread < threads; ++thread) fitters.emplace_back(rows, cols);
   for (int round = 0; round < 2; ++round) {
     const std::vector<Reference> references = references_of(median);
-    for (int s = 0; s < count; ++s) {
+    parallel_for(execution, count, threads, [&](Index s, int thread) {
+      Fitter& fitter = fitters[thread];
       std::copy_n(samples.data() + s * size, size, fitter.frame[0].data());
       const Motion motion = fitter.fit(references);
       float* values = fitter.shifters[0](fitter.frame[0], motion.x, motion.y).data();
       kernel.fill(values, median[0].data(), float(motion.light.gain), size);
       kernels<PixelKernels<float>>().add(values, size, 1 / motion.light.gain, true,
                                          matched.data() + s * size);
-    }
+    });
     kernel.median(matched.data(), size, count, size, median[0].data());
   }
   return median;
@@ -113,10 +117,12 @@ Matrix stabilize(Frames<const T> frames, Frames<T> result, const Execution& exec
   using namespace vision;
   const Index height = frames.first.rows, width = frames.first.cols;
   check_shape(frames.first, "frames");
-  if (frames.count < 1) throw std::invalid_argument("frames must hold at least one frame");
-  if (result.count != frames.count || result.first.rows != height || result.first.cols != width)
-    throw std::invalid_argument("result must have the shape of frames");
-  const int threads = team_size(execution, frames.count, 100.0 * frames.count * height * width);
+  require_that(frames.count > 0, "frames must hold at least one frame");
+  require_that(
+      result.count == frames.count && result.first.rows == height && result.first.cols == width,
+      "result must have the shape of frames");
+  const int threads =
+      team_size(execution, frames.count, pixel_flops * frames.count * height * width);
 
   std::vector<double> units(frames.count);
   parallel_for(execution, frames.count, std::is_integral_v<T> ? 1 : threads,

@@ -148,7 +148,7 @@ Tracker::Tracker(View<const T> image, Box face) : state_(new State{Pose(face), f
   check_shape(image, "image");
   check_face(face);
   const Patches patches(image, state_->pose);
-  for (size_t level = 0; level < std::size(patch_sides); ++level)
+  for (size_t level = 0; level < patch_sides.size(); ++level)
     state_->references.emplace_back(patches.at(level, state_->pose),
                                     Reference::similarity_gain_and_offset);
 }
@@ -163,7 +163,7 @@ bool Tracker::follow(View<const T> image, const Box* hint) {
   Pose pose = hint ? Pose(*hint) : state_->pose;
   const Patches patches(image, pose);
   double correlation = 0;
-  for (size_t level = 0; level < std::size(patch_sides); ++level) {
+  for (size_t level = 0; level < patch_sides.size(); ++level) {
     const Reference& reference = state_->references[level];
     const double side = double(patch_sides[level]);
     Light light;
