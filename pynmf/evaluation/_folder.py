@@ -1,6 +1,5 @@
 """A folder of videos, each with a table of its phases."""
 
-import csv
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pynmf.files._csv_layout import split_rows
 from pynmf.media import read_video
 from pynmf.phases import PHASES
 
@@ -113,25 +113,24 @@ def _clip_beside(table: Path) -> Path:
     return clips[0]
 
 
-def _rows(table: Path) -> Iterator[tuple[int, str, str]]:
+def _rows(table: Path) -> list[tuple[int, str, str]]:
     """The line number, frame and phase of each row below the header."""
-    lines = table.read_text("utf-8-sig", errors="replace").splitlines(keepends=True)
+    lines = table.read_text("utf-8-sig", errors="replace").lower().splitlines(keepends=True)
     for separator in ",;\t":
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = ([cell.strip().lower() for cell in row] for row in reader)
         try:
-            header = next((row for row in rows if {"frame", "phase"} <= set(row)), None)
-            if header is None:
-                continue
-            if header.count("frame") + header.count("phase") > 2:
-                raise ValueError(f"{table} has more than one column named frame or phase")
-            for row in rows:
-                cells = dict(zip(header, row, strict=False))
-                if any(row) and row != header:
-                    yield reader.line_num, cells.get("frame", ""), cells.get("phase", "")
-        except csv.Error as error:
-            raise ValueError(f"{table}, line {reader.line_num}: {error}") from None
-        return
+            rows = [(n, [c.strip() for c in cells]) for n, cells in split_rows(lines, separator, 1)]
+        except ValueError as error:
+            raise ValueError(f"{table}: {error}") from None
+        top, header = next((row for row in rows if {"frame", "phase"} <= set(row[1])), (0, []))
+        if header.count("frame") + header.count("phase") > 2:
+            raise ValueError(f"{table} has more than one column named frame or phase")
+        if header:
+            below = [
+                (n, dict(zip(header, row, strict=False)))
+                for n, row in rows
+                if n > top and row != header
+            ]
+            return [(n, cells.get("frame", ""), cells.get("phase", "")) for n, cells in below]
     raise ValueError(f"{table} must be UTF-8 text with the columns frame and phase")
 
 

@@ -9,7 +9,7 @@ _PLAIN = str.maketrans("\u2212\u00a0\u202f\u2009\u2019'\uff0e\uff0c", "-     .,"
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)"
-        rf"(\d*|[1-9]\d{{0,2}}(?P<group>[ {other}])\d{{3}}((?P=group)\d{{3}})*)"
+        rf"(\d*|[1-9]\d{{0,2}}(?P<group>[ {other}])\d{{3}}((?P=group)\d{{3}})*(?!.*[eE]))"
         rf"([{mark}]\d*)?([eE][-+]?\d+)?(?P<percent> ?%)?"
     )
     for mark, other in (".,", ",.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pynmf.files._cells import any_number
+from pynmf.files._cells import any_number, number
 
 _ID = re.compile(r"(.+[ _.])?id", re.I)
 _CLOCK = re.compile(
@@ -60,6 +60,38 @@ def find_separator(lines: list[str]) -> str:
             return separator
         counts[separator] = sum(split) * (separator != " ")
     return max(counts, key=counts.__getitem__)
+
+
+def commas_are_decimal(lines: list[str], first: int, decimal: str | None) -> bool | None:
+    """Whether lines such as ``12,5`` are one column of decimals. None if nothing tells."""
+    rows = list(split_rows(lines, ";", first))
+    numeric = [len(cells) == 1 and number(cells[0], ",") is not None for _, cells in rows]
+    top = numeric.index(True) if any(numeric) else len(rows)
+    body = [Row(line, cells[0].strip().split(",")) for line, cells in rows[top:]]
+    pairs = [row for row in body if len(row.cells) == 2]
+    if not pairs or not all(numeric[top:]) or any('"' in lines[row.line - first] for row in pairs):
+        return False
+    if decimal == ",":
+        return True
+    heading = rows[top - 1].cells[0] if top else ""
+    fractions = [re.split(r"\D", row.cells[1])[0] for row in pairs]
+    # Decimals are written to a fixed length, or else with no zero at the end but that of 3,0.
+    fixed = len(set(map(len, fractions))) == 1
+    trimmed = not any(len(digits) > 1 and digits[-1] == "0" for digits in fractions)
+    if "," in heading or not all(fractions) or not (fixed or trimmed):
+        return False
+    padded = any(len(digits) > 1 and digits[0] == "0" for digits in fractions)
+    ragged = len(pairs) < len(body)
+    if padded or (heading and ragged):
+        return True
+    unlikely = trimmed and sum(len(digits) > 1 for digits in fractions) >= 50  # One in 200.
+    if heading or ragged or unlikely or {row.cells[0] for row in pairs} == {"0"}:
+        line, cells = pairs[0]
+        raise ValueError(
+            f"line {line} holds {','.join(cells)[:40]!r}, which may be one number with a decimal "
+            "comma: pass --decimal , if it is, or --separator , for two columns"
+        )
+    return None
 
 
 def find_layout(

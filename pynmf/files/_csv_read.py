@@ -16,7 +16,14 @@ import numpy as np
 
 from pynmf._core import streaming
 from pynmf.files._cells import decimal_marks, number
-from pynmf.files._csv_layout import Layout, Row, find_layout, find_separator, split_rows
+from pynmf.files._csv_layout import (
+    Layout,
+    Row,
+    commas_are_decimal,
+    find_layout,
+    find_separator,
+    split_rows,
+)
 from pynmf.files._table import Table
 
 BLOCK_CHARACTERS = 1 << 20
@@ -51,9 +58,12 @@ def read_csv(
                 head += StringIO(block)
             if stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', head[0], re.I):
                 separator, head[0] = separator or stated[1], "\n"
-            separator = separator or find_separator(head[:SAMPLE_ROWS])
+            single = not separator and commas_are_decimal(head[:SAMPLE_ROWS], first, decimal)
+            separator = separator or (";" if single else find_separator(head[:SAMPLE_ROWS]))
             sample = _sample(head, separator, first)
             layout = find_layout(sample, header, label_columns, allow_missing)
+            if single is None:
+                layout.notes.append("read two columns; pass --decimal , if the commas are decimal")
             body = _Body(layout, separator, decimal, allow_missing)
             body.read(chain(["".join(head[layout.start - first :])], blocks))
     except UnicodeError as error:

@@ -70,7 +70,8 @@ def test_as_spreadsheets_save_it(read, monkeypatch, name, block):
     ("text", "columns", "labels"),
     [
         ("5,1\n2,7\n", [], []),
-        ("My data\n5,1\n2,7\n", [], []),
+        ("My data,\n5,1\n2,7\n", [], []),
+        ("My data\n5, 1\n2, 7\n", [], []),
         ("# made by hand\n5 1\n2\t7\n", [], []),
         ("a,b\n5,1\n2,7\n", ["a", "b"], []),
         ("a,b\nkg,m\n5,1\n2,7\n", ["a kg", "b m"], []),
@@ -106,6 +107,11 @@ COUNTED = "n,a,b\n" + "".join(f"{i},{i * i % 5},{i % 3}\n" for i in range(1, 8))
 @pytest.mark.parametrize(
     ("text", "cause", "options", "corner"),
     [
+        ("kg\n1,5\n2,7\n", "line 2 holds '1,5'.*--decimal ,", {"decimal": ","}, 1.5),
+        ("My data\n5,1\n2,7\n", "--separator ,", {"separator": ","}, 5),
+        ("1,5\n2\n3,25\n", "decimal comma", {"decimal": ","}, 1.5),
+        ("0,5\n0,25\n", "decimal comma", {"decimal": ","}, 0.5),
+        ("1,25\n7,5\n" * 50, "decimal comma", {"decimal": ","}, 1.25),
         ("a;b\n1.234;5\n7;2\n", "line 2, column 1.*--decimal", {"decimal": ","}, 1234),
         ('a,b\n"1,234",5\n7,2\n', "'1,234'.*--decimal", {"decimal": "."}, 1234),
         ("land,2019,2020\nx,9,4\ny,7,2\n", "line 1.*--header", {"header": True}, 9),
@@ -148,6 +154,28 @@ def test_a_bad_line_far_down_is_named(read, monkeypatch, last, cause):
 def test_the_decimal_mark_may_show_late(read, monkeypatch):
     monkeypatch.setattr(_csv_read, "BLOCK_CHARACTERS", 100)
     assert read("3;1\n" * 500 + "2,5;1\n").values[-2:].tolist() == [[3, 1], [2.5, 1]]
+
+
+@pytest.mark.parametrize("heading", ["", "weight\n", "Weights, by day\n\nweight\n"])
+@pytest.mark.parametrize("pattern", ["%.2f", "%.4f", "%.6g", "%r", "%.3E"])
+def test_one_column_with_decimal_commas(read, heading, pattern):
+    cells = [pattern % x for x in np.random.default_rng(0).uniform(0, 50, 60).tolist()]
+    table = read(heading + "\n".join(cells).replace(".", ","))
+    assert table.values.tolist() == [[float(cell)] for cell in cells]
+    assert [name[-6:] for name in table.columns] == ["weight"] * bool(heading)
+
+
+def test_whole_numbers_among_decimal_commas(read):
+    assert read("kg\n1,5\n2\n1.003,25\n").values.tolist() == [[1.5], [2], [1003.25]]
+
+
+@pytest.mark.parametrize("heading", ["", "a,b\n"])
+@pytest.mark.parametrize("rows", [2, 5, 400])
+@pytest.mark.parametrize("top", [5, 100, 10**6])
+def test_two_columns_of_whole_numbers_stay_two(read, heading, rows, top):
+    X = np.random.default_rng(0).integers(1, top, (rows, 2))
+    table = read(heading + "".join(f"{a},{b}\n" for a, b in X))
+    np.testing.assert_array_equal(table.values, X)
 
 
 def test_missing_cells(read):
