@@ -1,7 +1,7 @@
 """Beta losses against scikit-learn, and missing values against multiplicative updates in NumPy."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn import decomposition
 from sklearn.decomposition._nmf import _beta_divergence
 
 from bench._common import DATA, table, timed
+from bench._nmf import matrix
 from pynmf import NMF, SFNMF
 from pynmf.factorization import select_rank
 
@@ -49,12 +50,17 @@ def topic_counts(rows: int, columns: int, words: int, rank: int) -> sparse.csr_a
 
 
 def time_to(
-    target: float, make: Callable[..., Any], loss: Callable[..., float], X: Any, **given: Any
+    target: float,
+    make: Callable[..., Any],
+    loss: Callable[..., float],
+    X: Any,
+    budget: float = 1,
+    **given: Any,
 ) -> float:
     """The time of the shortest whole fit whose loss is at most `target`; NaN if none is."""
     probe = make(tol=0, callback=lambda step: step.objective <= target).fit(X, **given)
     model = make(tol=0, max_iter=probe.n_iter_)
-    seconds, W = timed(lambda: model.fit_transform(X, **given))
+    seconds, W = timed(lambda: model.fit_transform(X, **given), budget)
     return seconds if loss(W, model.components_) <= target * (1 + 1e-4) else np.nan
 
 
@@ -111,12 +117,14 @@ def steps() -> Iterator[list[Any]]:
             yield [f"{name}: transform of {rows.shape[0]}", slow, quick, slow / quick]
 
 
-def masked_updates(X: np.ndarray, mask: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """200 iterations of the weighted multiplicative rule."""
-    rng, kept = np.random.default_rng(0), (~mask).astype(np.float32)
-    W, H = (rng.random(shape, np.float32) for shape in [(len(X), rank), (rank, X.shape[1])])
+def weighted_updates(
+    X: np.ndarray, weights: np.ndarray, rank: int, iterations: int = 200
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted multiplicative rule."""
+    rng, kept = np.random.default_rng(0), weights.astype(np.result_type(X, np.float32))
+    W, H = (rng.random(shape, kept.dtype) for shape in [(len(X), rank), (rank, X.shape[1])])
     seen = kept * X
-    for _ in range(200):
+    for _ in range(iterations):
         W *= seen @ H.T / ((kept * (W @ H)) @ H.T + 1e-9)
         H *= W.T @ seen / (W.T @ (kept * (W @ H)) + 1e-9)
     return W, H
@@ -129,13 +137,84 @@ def completion(share: float, rank: int) -> list[Any]:
     def loss(W: np.ndarray, H: np.ndarray) -> float:
         return float(np.square(X - W @ H, dtype=float)[~mask].sum())
 
-    theirs, factors = timed(lambda: masked_updates(X, mask, rank), 0)
+    theirs, factors = timed(lambda: weighted_updates(X, ~mask, rank), 0)
     ours = time_to(loss(*factors), partial(NMF, rank), loss, X, mask=mask)
     row = [share, rank, theirs, ours, theirs / ours]
     for model in (NMF(rank), SFNMF(rank)):
         seconds, W = timed(partial(model.fit_transform, X, mask=mask))
         row += [seconds, float(np.sqrt(np.mean((X - W @ model.components_)[mask] ** 2)))]
     return [*row, float(np.sqrt(np.mean((X - factors[0] @ factors[1])[mask] ** 2)))]
+
+
+def untuned() -> Iterator[tuple[str, np.ndarray, int]]:
+    for shape, ranks in [
+        ((12, 9), (1, 3)),
+        ((90, 3100), (1, 3, 17)),
+        ((3100, 90), (1, 3, 17)),
+        ((20_000, 12), (3,)),
+        ((530, 530), (17, 250)),
+        ((290, 9700), (3,)),
+    ]:
+        X = matrix(*shape).clip(1)
+        yield from (("{} x {}".format(*shape), X, rank) for rank in ranks)
+    X = matrix(90, 6200).clip(1)
+    yield "90 x 3100, uint8", X[:, :3100].astype(np.uint8), 3
+    yield "90 x 3100, float64", X[:, :3100].astype(float), 3
+    yield "90 x 3100, Fortran order", np.asfortranarray(X[:, :3100]), 3
+    yield "90 x 3100, strided", X[:, ::2], 3
+
+
+def cell(theirs: tuple[float, float], ours: tuple[float, float]) -> str:
+    """The speed-up, from two times and losses. A loss that is over 1% apart is shown."""
+    ratio = float(ours[1] / theirs[1])
+    return f"{theirs[0] / ours[0]:.3g}" + f" ({ratio:.2f})" * (abs(ratio - 1) > 0.01)
+
+
+def raced(
+    theirs: tuple[float, float], make: Callable[..., Any], loss: Any, X: Any, **given: Any
+) -> str:
+    """The speed-up to the peer's loss or, if a fit never gets there, that of the default fit."""
+    seconds = time_to(theirs[1] * (1 + 1e-4), make, loss, X, 0.05, **given)
+    if np.isfinite(seconds):
+        return cell(theirs, (seconds, theirs[1]))
+    model = make()
+    seconds, W = timed(partial(model.fit_transform, X, **given), 0.05)
+    return cell(theirs, (seconds, loss(W, model.components_)))
+
+
+def beta_cells(X: np.ndarray, rank: int, beta: float) -> Iterator[str]:
+    floats = X.astype(np.float32) if X.dtype == np.uint8 else X
+
+    def loss(W: np.ndarray, H: np.ndarray) -> float:
+        return 2 * _beta_divergence(X.astype(float), W, H, beta)
+
+    def run(model: Any, method: str) -> tuple[float, float]:
+        seconds, W = timed(partial(getattr(model, method), X if model is ours else floats), 0.05)
+        return seconds, loss(W, model.components_)
+
+    shared = {"beta_loss": beta, "solver": "mu", "random_state": 0}
+    fixed = shared | {"init": "random", "tol": 0, "max_iter": 100}
+    ours, theirs = NMF(rank, **fixed), decomposition.NMF(rank, **shared)
+    yield cell(run(decomposition.NMF(rank, **fixed), "fit_transform"), run(ours, "fit_transform"))
+    yield raced(run(theirs, "fit_transform"), partial(NMF, rank, beta_loss=beta), loss, X)
+    ours.components_ = theirs.components_
+    yield cell(run(theirs, "transform"), run(ours, "transform"))
+
+
+def weighted_cell(X: np.ndarray, rank: int, weights: np.ndarray) -> str:
+    def loss(W: np.ndarray, H: np.ndarray) -> float:
+        return float(np.sum(weights * np.square(X - W @ H, dtype=float)))
+
+    slow, factors = timed(partial(weighted_updates, X, weights, rank, 100), 0.05)
+    given = {"mask": ~weights} if weights.dtype == bool else {"weights": weights}
+    return raced((slow, loss(*factors)), partial(NMF, rank), loss, X, **given)
+
+
+def corners(cases: Iterable[tuple[str, np.ndarray, int]]) -> Iterator[list[Any]]:
+    for name, X, rank in cases:
+        draws = np.random.default_rng(0).random(X.shape, np.float32)
+        cells = [*beta_cells(X, rank, 1), *beta_cells(X, rank, 0)]
+        yield [name, rank, *cells, *(weighted_cell(X, rank, m) for m in (draws > 0.2, draws))]
 
 
 def planted_ranks() -> Iterator[list[Any]]:
@@ -184,6 +263,13 @@ def main() -> None:
             "NumPy's error",
         ],
         (completion(share, rank) for share, rank in [(0.1, 10), (0.5, 10), (0.2, 50)]),
+    )
+    calls = [f"{loss}: {call}" for loss in ("KL", "IS") for call in ("mu", "fit", "transform")]
+    table(
+        'Untuned inputs: speed-up (and loss / the peer\'s) of 100 iterations of "mu", and of a fit '
+        "to the loss of scikit-learn's default. Masks and weights race 100 iterations in NumPy",
+        ["input", "rank", *calls, "mask", "weights"],
+        corners(untuned()),
     )
     table("Planted ranks of 2 to 8 in 100 x 120", ["noise / mean", "found"], planted_ranks())
 

@@ -1,5 +1,6 @@
 #include "pynmf/weighted.hpp"
 
+#include "nmf/weighted/gaps.hpp"
 #include "nmf_common.hpp"
 
 namespace pynmf::bindings {
@@ -10,19 +11,26 @@ struct Held {
   weighted::Observations observations;
   std::vector<py::object> arrays;
 
-  // An array, or (rows, columns, by_rows, starts, indices, values, background).
+  // From (shape, by_rows, starts, indices, values).
+  SparseData hold_sparse(py::handle given) {
+    const auto [shape, by_rows, starts, indices, values] =
+        given.cast<std::tuple<std::pair<Index, Index>, bool, Contiguous<std::int64_t>,
+                              Contiguous<std::int32_t>, py::array>>();
+    arrays.insert(arrays.end(), {starts, indices});
+    const auto with = [&](const auto& typed) {
+      arrays.push_back(typed);
+      return SparseData{shape.first,  shape.second,  by_rows,
+                        span(starts), span(indices), span(typed)};
+    };
+    return holds<float>(values) ? with(Contiguous<float>(values))
+                                : with(Contiguous<double>(values));
+  }
+
   weighted::Entries hold(py::handle given) {
-    if (!py::isinstance<py::tuple>(given)) {
-      const auto array = given.cast<py::array>();
-      arrays.push_back(array);
-      return dense(array);
-    }
-    const auto [rows, cols, by_rows, starts, indices, values, background] =
-        given.cast<std::tuple<Index, Index, bool, Contiguous<Index>, Contiguous<std::int32_t>,
-                              py::array, double>>();
-    arrays.insert(arrays.end(), {starts, indices, values});
-    return weighted::Compressed{rows,          cols,          by_rows,   span(starts),
-                                span(indices), dense(values), background};
+    if (py::isinstance<py::tuple>(given)) return hold_sparse(given);
+    const auto array = given.cast<py::array>();
+    arrays.push_back(array);
+    return dense(array);
   }
 };
 
@@ -37,14 +45,17 @@ auto on_factors(Call call) {
 
 void bind_observations(py::module_& module) {
   py::class_<Held>(module, "Observations")
-      .def(py::init([](py::handle values, const py::list& weights, double beta, Index budget) {
+      .def(py::init([](py::handle values, const py::list& weights, double beta, Index budget,
+                       const py::list& masks) {
              Held held;
              held.observations = {held.hold(values), {}, beta, budget};
              for (const py::handle factor : weights)
                held.observations.weights.push_back(held.hold(factor));
+             for (const py::handle mask : masks)
+               held.observations.masks.push_back(held.hold_sparse(mask));
              return held;
            }),
-           "values"_a, "weights"_a, "beta"_a, "budget"_a = unlimited)
+           "values"_a, "weights"_a, "beta"_a, "budget"_a = unlimited, "masks"_a = py::list())
       .def("encode",
            [](const Held& self, const Doubles& basis, const Penalty& penalty, int threads) {
              const auto h = view<double>(basis, "H");
@@ -86,9 +97,30 @@ void bind_solver(py::module_& module) {
       .def("coefficients", [](const Solver& self) { return to_numpy(self.coefficients()); });
 }
 
+// A copy of X, in its own order, with WH in its gaps.
+py::array filled(const py::array& x, const py::array& kept, const Doubles& coefficients,
+                 const Doubles& basis, double ceiling, int threads) {
+  const auto flags = view<std::uint8_t>(kept, "the mask");
+  const auto w = view<double>(coefficients, "W"), h = view<double>(basis, "H");
+  return std::visit(
+      [&]<class T>(View<const T> values) {
+        py::array copy =
+            std::abs(values.row_stride) < std::abs(values.col_stride)
+                ? py::array(py::array_t<T, py::array::f_style>({values.rows, values.cols}))
+                : py::array(py::array_t<T>({values.rows, values.cols}));
+        const auto out = mutable_view<T>(copy, "the result");
+        without_gil([&] {
+          weighted::fill_gaps(values, flags, w, h, ceiling, out, interruptible(threads));
+        });
+        return copy;
+      },
+      dense(x));
+}
+
 const Submodule registered("weighted", [](py::module_& module) {
   bind_observations(module);
   bind_solver(module);
+  module.def("filled", filled);
 });
 
 }  // namespace

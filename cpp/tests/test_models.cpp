@@ -28,7 +28,7 @@ struct Sparse {
   View<const double> view() const { return dense.view(); }
 
   Matrix dense;
-  std::vector<Index> starts{0};
+  std::vector<std::int64_t> starts{0};
   std::vector<std::int32_t> indices;
   std::vector<double> values;
 };
@@ -61,9 +61,8 @@ TEST(a_sparse_kullback_leibler_fit_equals_the_dense_one) {
     solver.advance(4);
     return solver.objective();
   };
-  const View<const double> stored{x.values.data(), Index(x.values.size()), 1};
-  CHECK(close(fit(weighted::Compressed{19, 67, true, x.starts, x.indices, stored}),
-              fit(Data(x.view())), 1e-6));
+  const SparseData stored{19, 67, true, x.starts, x.indices, x.values};
+  CHECK(close(fit(stored), fit(Data(x.view())), 1e-6));
 }
 
 TEST(weighted_fits_descend_on_the_beta_divergence) {

@@ -5,12 +5,18 @@ from numpy.typing import ArrayLike
 
 from pynmf._core.nmf import Options, Penalty
 
-# An array, or: rows, columns, by_rows, starts, indices, values, background.
-Entries: TypeAlias = ndarray | tuple[int, int, bool, ndarray, ndarray, ndarray, float]
+# The shape, by_rows, starts, indices and values.
+Sparse: TypeAlias = tuple[tuple[int, int], bool, ndarray, ndarray, ndarray]
+Entries: TypeAlias = ndarray | Sparse
 
 class Observations:
     def __init__(
-        self, values: Entries, weights: list[Entries], beta: float, budget: int = ...
+        self,
+        values: Entries,
+        weights: list[Entries],
+        beta: float,
+        budget: int = ...,
+        masks: list[Sparse] = ...,
     ) -> None: ...
     def encode(self, basis: ArrayLike, penalty: Penalty, threads: int, /) -> ndarray: ...
     def error(self, coefficients: ArrayLike, basis: ArrayLike, threads: int, /) -> float: ...
@@ -27,3 +33,7 @@ class Solver:
     def basis(self) -> ndarray: ...
     def history(self) -> ndarray: ...
     def objective(self) -> float: ...
+
+def filled(
+    x: ndarray, kept: ndarray, w: ArrayLike, h: ArrayLike, ceiling: float, threads: int, /
+) -> ndarray: ...

@@ -9,10 +9,10 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf._core import weighted
-from pynmf.engine.data import UNLIMITED, Data, native
+from pynmf.engine.data import UNLIMITED, Data
 from pynmf.engine.problem import Problem, Solver
 from pynmf.engine.starts import Factors
-from pynmf.engine.weighted_start import like, plain_start
+from pynmf.engine.weighted_start import like, plain_start, with_gaps_predicted
 
 BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 NOT_IN_MEMORY = (
@@ -34,26 +34,23 @@ def beta_of(loss: Any) -> float:
 
 
 @dataclass
-class Exceptions:
-    """Weights that are 1, except at the stored entries of a canonical CSR or CSC matrix."""
+class Hidden:
+    """Weights that are 0 at the stored entries of a CSR or CSC matrix, and 1 elsewhere."""
 
     matrix: Any
 
 
-def _entries(matrix: Any, background: float = 0) -> Any:
-    if isinstance(matrix, Exceptions):
-        return _entries(matrix.matrix, 1)
+def _entries(matrix: Any) -> Any:
     if isinstance(matrix, np.ndarray):
         return matrix
-    parts = matrix.indptr, matrix.indices, native(matrix.data)
-    return (*matrix.shape, matrix.format == "csr", *parts, background)
+    return matrix.shape, matrix.format == "csr", matrix.indptr, matrix.indices, matrix.data
 
 
 class WeightedProblem(Problem):
     """``2 sum(weights * divergence(X | WH))`` plus the penalty of `options`.
 
     The weights are the product of arrays of the shape of X, canonical sparse matrices and
-    `Exceptions`. The starts see `data` without them, so it holds typical values where they are 0.
+    `Hidden`. The starts see `data` without them, so it holds typical values where they are 0.
     """
 
     def __init__(self, data: Data, options: core.Options, beta: float, weights: Sequence[Any] = ()):
@@ -63,9 +60,10 @@ class WeightedProblem(Problem):
         self.beta, self.weights = beta, weights
         self.observations = weighted.Observations(
             _entries(data.array),
-            [_entries(factor) for factor in weights],
+            [_entries(factor) for factor in weights if not isinstance(factor, Hidden)],
             beta,
             getattr(data, "budget", UNLIMITED),
+            [_entries(factor.matrix) for factor in weights if isinstance(factor, Hidden)],
         )
 
     def solver(self) -> Solver:
@@ -87,10 +85,10 @@ class _Solver(weighted.Solver):
         self.problem = problem
 
     def start(self, seed: int, threads: int, /) -> None:
-        problem = self.problem
-        factors = _sampled_start(problem, seed) or plain_start(
-            problem.data, problem.options.rank, problem.beta, seed
-        )
+        problem, data, rank = self.problem, self.problem.data, self.problem.options.rank
+        for weights in problem.weights:
+            data = with_gaps_predicted(data, weights, rank, seed)
+        factors = _sampled_start(problem, seed) or plain_start(data, rank, problem.beta, seed)
         self.start_near(*factors, threads)
 
 

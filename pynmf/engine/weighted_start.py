@@ -1,10 +1,12 @@
 """The default start of a weighted fit: a short fit by the much quicker squared-loss engine."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from pynmf._core import nmf as core
+from pynmf._core import weighted
 from pynmf.engine.data import Data, Dense
 from pynmf.engine.problem import Problem
 from pynmf.engine.sparse import Sparse
@@ -16,6 +18,22 @@ def like(data: Any, array: Any) -> Data:
     if isinstance(array, np.ndarray):
         return Dense(array, data.threads, data.budget)
     return Sparse(array, data.threads)
+
+
+def with_gaps_predicted(data: Any, weights: Any, rank: int, seed: int) -> Data:
+    """Dense data in which fits of growing rank have replaced entries of weight 0.
+
+    Given only typical values there, a fit of high rank spends components on the errors of those
+    values, each on a few rows. The descent stays near them, and they predict the gaps wildly.
+    """
+    if rank < 8 or not isinstance(data, Dense) or 0 in weights.strides or weights.all():
+        return data
+    X, kept = data.array, (weights > 0).view(np.uint8)
+    ceiling = X.max() or 1
+    for share in (0.12, 0.25, 0.4, 0.6, 0.8):
+        factors = _fit(data, math.ceil(share * rank), 8, seed)
+        data = like(data, weighted.filled(X, kept, *factors, ceiling, data.threads))
+    return data
 
 
 def plain_start(data: Any, rank: int, beta: float, seed: int) -> Factors:

@@ -1,14 +1,16 @@
 """From a caller's masks, weights and NaNs to data that holds no trace of what they leave out."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pynmf._core import nmf as core
-from pynmf.engine.data import Data, Dense, native
-from pynmf.engine.weighted import NOT_IN_MEMORY, Exceptions
+from pynmf._core import weighted
+from pynmf.engine.data import Data, native
+from pynmf.engine.weighted import NOT_IN_MEMORY, Hidden
 from pynmf.factorization._input import as_data
 
 
@@ -114,34 +116,35 @@ def observe(
     *masks, weights = (m.toarray() if sparse.issparse(m) else m for m in (*masks, weights))
     if omit_nan:
         masks.append(np.isnan(matrix))
-    kept = np.ones((1, 1), bool)
-    for mask in masks:
-        kept = kept & ~mask
+    kept = ~reduce(np.logical_or, masks) if masks else np.ones((1, 1), bool)
     factors = [] if kept.all() else [kept.view(np.uint8)]
     if weights is not None:
         # A weight under the mask must not even set the scale of the others.
         factors = [native(weights * kept if factors else weights)]
         kept = factors[0] > 0
     factors = [np.broadcast_to(factor, matrix.shape) for factor in factors]
-    if kept.all():
-        return as_data(matrix, threads, max_memory), factors
-    data = as_data(np.where(kept, matrix, 0), threads, max_memory)
-    assert isinstance(data, Dense)
-    _fill(data, np.broadcast_to(kept, matrix.shape))
-    return as_data(data.array, threads, max_memory), factors
+    if not kept.all():
+        matrix = _with_typical_values(matrix, np.broadcast_to(kept, matrix.shape), threads)
+    return as_data(matrix, threads, max_memory), factors
 
 
-def _fill(data: Dense, kept: np.ndarray) -> None:
+def _with_typical_values(X: np.ndarray, kept: np.ndarray, threads: int) -> np.ndarray:
     """Give each gap its column's mean, times the brightness of the rest of its row."""
-    X = data.array
-    sums, counts = X.sum(0, dtype=np.float64), kept.sum(0)
-    overall = sums.sum() / counts.sum() if counts.any() else 1.0
-    means = np.where(counts > 0, sums / np.maximum(counts, 1), overall)
-    expected = np.einsum("ij,j->i", kept, means)
-    gains = np.divide(X.sum(1, dtype=np.float64), expected, np.ones(len(X)), where=expected > 0)
-    rows, columns = np.nonzero(~kept)
-    values = np.minimum(gains[rows] * means[columns], X.max() or 1.0)
-    X[rows, columns] = np.ceil(values) if X.dtype == np.uint8 else values
+
+    def sums(matrix: np.ndarray, scale: float, weights: np.ndarray) -> np.ndarray:
+        return core.project(matrix, scale, weights[None], threads)[0]
+
+    kept, down, along = kept.view(np.uint8), np.ones(len(X)), np.ones(X.shape[1])
+    seen = weighted.filled(X, kept, 0 * down[:, None], along[None], 1, threads)
+    largest = core.survey(seen, threads)[0] or 1.0
+    scale = core.unit_scale(largest)
+    totals, counts = sums(seen.T, scale, down), sums(kept.T, 1, down)
+    overall = totals.sum() / counts.sum() if counts.any() else 1.0
+    means = np.where(counts > 0, totals / np.maximum(counts, 1), overall)
+    expected = sums(kept, 1, means)
+    gains = np.divide(sums(seen, scale, along), expected, down, where=expected > 0)
+    del seen
+    return weighted.filled(X, kept, gains[:, None], means[None] / scale, largest, threads)
 
 
 def _observe_sparse(
@@ -178,8 +181,7 @@ def _observe_sparse(
         if not sparse.issparse(mask):
             factors.append(np.broadcast_to((~mask).view(np.uint8), shape))
         elif mask.nnz:
-            zeros = np.zeros(mask.nnz, np.uint8)
-            factors.append(Exceptions(sparse.csr_array((zeros, mask.indices, mask.indptr), shape)))
+            factors.append(Hidden(mask))
     if weights is not None:
         kept &= sampled(weights) > 0
         factors.append(np.broadcast_to(native(weights), shape))

@@ -7,6 +7,7 @@ from sklearn import decomposition
 from weighted_reference import BETAS, chain, gaps, loss, never_rises, planted, slope
 
 from pynmf import GNMF, NMF, SFNMF, non_negative_factorization
+from pynmf._core import nmf as core
 from pynmf._core import weighted
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -26,22 +27,23 @@ def counts(rows=60, columns=90):
 @pytest.mark.parametrize("beta", BETAS)
 def test_kernels_match_the_formulas(isa, beta, dtype):
     tolerance = 3e-5 if dtype == np.float32 else 1e-11
-    for rows, columns, rank in [(1, 1, 1), (3, 17, 2), (65, 33, 17), (600, 7, 5)]:
+    for rows, columns, rank in [(1, 1, 1), (3, 17, 2), (65, 33, 17), (600, 7, 5), (7, 1100, 6)]:
         X = planted(rows, columns).astype(dtype)
         weights = (planted(rows, columns, seed=3) * ~gaps(X.shape)).astype(dtype)
         W, H = start(X, rank).values()
         listed = sparse.csr_array(weights)
-        pattern = (rows, columns, True, listed.indptr, listed.indices)
-        for given in (
-            weighted.Observations(X, [weights], beta),
-            weighted.Observations(
-                (*pattern, X[weights > 0], 0), [(*pattern, listed.data, 0)], beta
-            ),
+        pattern = ((rows, columns), True, listed.indptr, listed.indices)
+        stored = (*pattern, listed.data)
+        for counted, given in (
+            (np.ones_like(X), weighted.Observations(X, [], beta)),
+            (weights, weighted.Observations(X, [weights], beta)),
+            (weights == 0, weighted.Observations(X, [], beta, masks=[stored])),
+            (weights, weighted.Observations((*pattern, X[weights > 0]), [stored], beta)),
         ):
-            expected = loss(X, W @ H, beta, weights)
+            expected = loss(X, W @ H, beta, counted)
             assert given.error(W, H, 1) ** 2 == pytest.approx(expected, tolerance)
             numerator, denominator = given.basis_gradient(W, H, 1)
-            powers = weights * (W @ H) ** (beta - 2.0)
+            powers = counted * (W @ H) ** (beta - 2.0)
             np.testing.assert_allclose(numerator, W.T @ (powers * X), tolerance)
             np.testing.assert_allclose(denominator, W.T @ (powers * (W @ H)), tolerance)
 
@@ -217,3 +219,16 @@ def test_itakura_saito_hears_quiet_bands_in_single_precision():
 def test_refusals(model, X, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X)
+
+
+@pytest.mark.parametrize("beta", [0, 1, 1.5, 2])
+@pytest.mark.parametrize(("columns", "rank"), [(37, 5), (300, 5), (300, 33), (90, 70)])
+def test_rows_that_are_solved_together_do_not_affect_each_other(isa, columns, rank, beta):
+    X = planted(21, columns)
+    weights, H = planted(21, columns, seed=3), start(X, rank)["H"] ** 4
+    W = weighted.Observations(X, [weights], beta).encode(H, core.Penalty(), 1)
+    gradient = slope(X, W @ H, beta, weights) @ H.T
+    assert np.abs(np.minimum(gradient, W)).max() < 1e-4
+    for row in (0, 20):
+        alone = weighted.Observations(X[[row]], [weights[[row]]], beta)
+        np.testing.assert_allclose(alone.encode(H, core.Penalty(), 1)[0], W[row], atol=1e-7)

@@ -4,6 +4,7 @@ from scipy import optimize, sparse
 from weighted_reference import gaps, never_rises, planted
 
 from pynmf import GNMF, NMF, SFNMF
+from pynmf._core import weighted
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -184,3 +185,34 @@ def test_stored_arrays_are_refused(tmp_path, options):
     h5py = pytest.importorskip("h5py")
     with h5py.File(tmp_path / "x.h5", "w") as file, pytest.raises(ValueError, match="in memory"):
         NMF(2, **options).fit(file.create_dataset("x", data=planted()))
+
+
+def test_a_high_rank_fills_the_gaps_of_a_video(data):
+    X = np.load(data / "expressions/aligned/lp_d9.npz")["frames"][:200].reshape(200, -1)[:, ::4]
+    mask = np.random.default_rng(0).random(X.shape) < 0.2
+    model = NMF(50, max_iter=10, tol=0)
+    errors = X - model.inverse_transform(model.fit_transform(X, mask=mask))
+    assert np.sqrt(np.mean(errors[mask] ** 2)) < 3  # A start from the typical values gives over 7.
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 513), (70, 5)])
+def test_the_core_fills_gaps_and_copies_the_rest(isa, shape, dtype, order):
+    rng = np.random.default_rng(0)
+    X, kept = rng.integers(0, 200, shape).astype(dtype, order), rng.random(shape) < 0.5
+    W, H = rng.uniform(0, 10, (shape[0], 2)), rng.uniform(0, 10, (2, shape[1]))
+    predicted = np.minimum(np.ceil(W @ H) if dtype == np.uint8 else W @ H, 60)
+    filled = weighted.filled(X, kept.view(np.uint8), W, H, 60, 2)
+    np.testing.assert_allclose(filled, np.where(kept, X, predicted), 1e-6)
+    for arguments in [(kept.view(np.uint8)[:, 1:], W, H, 60), (kept.view(np.uint8), W, H[1:], 60)]:
+        with pytest.raises(ValueError, match=r"one shape|do not fit"):
+            weighted.filled(X, *arguments, 1)
+
+
+def test_weighted_mu_goes_on_until_it_gains_a_tenth_of_tol():
+    X = planted()
+    model = NMF(3, solver="mu", init="random", random_state=0, tol=1e-2, max_iter=5000)
+    history = model.fit(X, mask=gaps(X.shape)).objective_history_
+    gains = (history[:-10] / history[10:] - 1) / 10
+    assert gains[-1] <= 1e-3 < gains[:-1].min()

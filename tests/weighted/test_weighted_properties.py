@@ -107,15 +107,15 @@ def test_bad_starts_are_refused_in_scikit_learns_words(W, H, message):
     by_rows=st.booleans(),
 )
 def test_the_core_checks_sparse_structure(starts, indices, count, by_rows):
-    given = (2, 2, by_rows, np.array(starts, int), np.array(indices, int), np.ones(count), 0)
+    given = ((2, 2), by_rows, np.array(starts, int), np.array(indices, int), np.ones(count))
     try:
         error = weighted.Observations(given, [], 1).error(np.ones((2, 1)), np.ones((1, 2)), 1)
     except ValueError as refusal:
         error = str(refusal)
     assert (
-        "sparse matrix" in error
+        "is damaged" in error
         if isinstance(error, str)
-        else error**2 == pytest.approx(2 * (4 - count))
+        else error**2 == pytest.approx(2 * (4 - starts[-1]))
     )
 
 

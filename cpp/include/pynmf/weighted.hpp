@@ -9,20 +9,11 @@
 #pragma once
 
 #include "pynmf/nmf.hpp"
+#include "pynmf/sparse.hpp"
 
 namespace pynmf::weighted {
 
-/// A sparse matrix in CSR form, or CSC, with increasing indices in each row or column.
-struct Compressed {
-  Index rows = 0, cols = 0;
-  bool by_rows = true;
-  std::span<const Index> starts = {};
-  std::span<const std::int32_t> indices = {};
-  Data values = {};       ///< One column.
-  double background = 0;  ///< The entries that are not stored: 0, or for weights also 1.
-};
-
-using Entries = std::variant<Data, Compressed>;
+using Entries = std::variant<Data, SparseData>;
 
 /// The data and its loss. The memory that it points to must outlive the calls and solvers using it.
 struct Observations {
@@ -32,11 +23,15 @@ struct Observations {
   std::vector<Entries> weights = {};
   double beta = 2;
   Index budget = unlimited;  ///< Bytes for packed copies of dense matrices. It changes no bit.
+  /// Matrices of the same shape, whose stored entries get a weight of zero.
+  std::vector<SparseData> masks = {};
+
+  bool weighted() const { return !weights.empty() || !masks.empty(); }
 };
 
 // Time follows the stored entries of sparse values under beta 1 without weights, and under any beta
-// when the weights are one sparse matrix of the same pattern with a background of 0. In all other
-// cases every entry is visited, a few rows or columns at a time.
+// when the weights are one sparse matrix of the same pattern. In all other cases every entry is
+// visited, a few rows or columns at a time.
 
 /// One fit. Give it a start, such as the factors of a pynmf::Solver, then call advance().
 class Solver {

@@ -9,48 +9,22 @@
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
-namespace {
-
-template <class Input>
-Matrix left_product(View<const double> left, View<const Input> x, double scale,
-                    const Execution& execution) {
-  using T = RealOf<Input>;
-  constexpr Index width = tile_width<T>, depth = 64, panel_tiles = 8;
-  require_that(left.rows > 0 && left.cols == x.rows, "the coefficients do not fit X");
-  const Index rank = left.rows, size = rank * width, panels = ceil_div(x.cols, panel_tiles * width);
-  const Buffer<T> narrow(rank * x.rows);
-  const View<T> factor{narrow.data(), rank, x.rows, 1, rank};
-  for (Index i = 0; i < x.rows; ++i)
-    for (Index k = 0; k < rank; ++k) factor(k, i) = T(left(k, i));
-
-  Matrix out(rank, x.cols);
-  const int threads = team_size(execution, panels, (2.0 * rank + 8) * x.rows * x.cols);
-  const Index room = panel_tiles * (size + depth * width);
-  const Buffer<T> scratch(threads * room);
-  parallel_for(execution, panels, threads, [&](Index panel, int thread) {
-    const FlushSubnormals flush;
-    T *const sums = &scratch[thread * room], *const block = sums + panel_tiles * size;
-    const Index first = panel * panel_tiles * width;
-    const Index cols = std::min(panel_tiles * width, x.cols - first);
-    for (Index row = 0; row < x.rows; row += depth) {
-      if (thread == 0 && row % 4096 == 0) execution.poll();
-      const Index height = std::min(depth, x.rows - row);
-      kernels<PackKernels<Input, T>>().pack(x.block(row, first, height, cols), T(scale), block);
-      for (Index tile = 0; tile * width < cols; ++tile)
-        kernels<TileKernels<T>>().multiply(factor.block(0, row, rank, height),
-                                           block + tile * height * width, sums + tile * size,
-                                           row > 0);
-    }
-    kernels<PackKernels<double, T>>().unpack(sums, out.view().block(0, first, rank, cols));
-  });
-  return out;
-}
-
-}  // namespace
 
 Matrix left_product(View<const double> left, const Data& data, double scale,
                     const Execution& execution) {
-  return std::visit([&](auto x) { return left_product(left, x, scale, execution); }, data);
+  return std::visit(
+      [&]<class Input>(View<const Input> x) {
+        using T = RealOf<Input>;
+        require_that(left.rows > 0 && left.cols == x.rows, "the coefficients do not fit X");
+        const Buffer<T> narrow(left.rows * x.rows);
+        const View<T> factor{narrow.data(), left.rows, x.rows, 1, left.rows};
+        for (Index i = 0; i < x.rows; ++i)
+          for (Index k = 0; k < left.rows; ++k) factor(k, i) = T(left(k, i));
+        Matrix out(left.rows, x.cols);
+        Tiled<T>(x, scale).combine(factor, out.view(), execution);
+        return out;
+      },
+      data);
 }
 
 Matrix absorb(const OnlineStep& step, View<double> sum, View<const double> basis, View<double> out,

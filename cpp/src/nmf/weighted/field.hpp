@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "nmf/weighted/line_kernels.hpp"
+#include "nmf/weighted/bundle.hpp"
 #include "pynmf/weighted.hpp"
 
 namespace pynmf::weighted {
@@ -14,12 +14,20 @@ constexpr Index padded(Index size) {
 }
 
 std::array<Index, 2> shape_of(const Entries& entries);
-const Data& stored_values(const Entries& entries);
+Data stored_values(const Entries& entries);
 
 // Checks a matrix, and returns its largest entry.
 double checked_largest(const Entries& entries, const Execution& execution);
 // The least of the stored values, and the least positive one.
 std::pair<double, double> least_values(const Entries& entries);
+// Whether both store the same places, in the same order.
+bool same_pattern(const SparseData& a, const SparseData& b);
+
+enum class Use {
+  copy,
+  multiply,
+  hide  // Puts zeros at the stored entries of a sparse matrix.
+};
 
 // The rows of a matrix, or its columns, times a scale. Sparse matrices are copied.
 template <class T>
@@ -27,10 +35,10 @@ class Field {
  public:
   Field(const Entries& entries, double scale, bool columns);
 
-  // Fills, or multiplies, the rows of `out` with the lines from `first` on.
-  void read(Index first, View<T> out, bool multiply) const;
+  // Applies the lines from `first` on to the rows of `out`.
+  void read(Index first, View<T> out, Use use) const;
 
-  // For sparse matrices. The arrays can be read a line_step past their ends.
+  // For sparse matrices.
   std::vector<Index> starts;
   std::vector<std::int32_t> indices;
   std::vector<T> values;
@@ -38,7 +46,6 @@ class Field {
  private:
   Data dense_;
   double scale_;
-  T background_ = 0;
 };
 
 }  // namespace pynmf::weighted

@@ -1,82 +1,404 @@
-// The kernels of the weighted pass. They work on one line, which is a row or a column of X.
+// The loops over the entries of lines, for both layouts of bundle.hpp. For kernel sources only.
 //
-// Given the other factor G (rank x size), a line x has its own small problem: to find u >= 0 with
-// x ~ y = G'u. Vectors lie along the line, so dense and sparse data share every kernel: a sparse
-// line is its stored entries, with the columns of G that they meet.
+// Positions in a line count vectors. Small arrays, such as u, have a vector for each component,
+// and a line that lies along gets a pointer to its own lane.
 #pragma once
 
-#include "linalg/tiles.hpp"
+#include "nmf/weighted/bundle.hpp"
+#include "nmf/weighted/divergence.hpp"
 
-namespace pynmf::weighted {
+namespace pynmf::PYNMF_ISA {
 
-// Lines are padded to a multiple of this, with zeros in x, the weights and G.
-template <class T>
-constexpr Index line_step = 64 / sizeof(T);
+using weighted::Job;
+using weighted::least_prediction;
+using weighted::Line;
 
-// The least y, for x and G of at most 2. It keeps x / y^2 finite.
-template <class T>
-constexpr T least_prediction = sizeof(T) == 4 ? T(0x1p-56) : T(0x1p-200);
+constexpr int line_batch = 4;     // Dense lines share G, and this many share each reading of it.
+constexpr Index line_chunk = 32;  // So many vectors go through all steps while they are in cache.
 
-template <class T>
-struct Line {
-  const T* x;
-  const T* weights;  // Null stands for ones, under beta 1 only.
-  Index size;
-  View<const T> g;
-  const T* totals;  // The sums of the rows of the whole G.
-  bool partial;     // Whether zeros of x are left out that count. Under beta 1 only.
+enum class Terms {
+  none,
+  parts,  // Those of the multiplicative update. Under plain_kl, only the numerator.
+  slope,
+  curvature
 };
 
-// Half the penalty on u is sum_k l1_k u_k + l2_k u_k^2 / 2. The first `frozen` do not move.
 template <class T>
-struct LinePenalty {
-  const T *l1, *l2;
-  Index frozen;
+PYNMF_INLINE bool plain_kl(const Job<T>& job, const Line<T>& line) {
+  return job.beta == 1 && !line.weights;
+}
+
+// Whether zeros of x are left out that count.
+template <class T>
+PYNMF_INLINE bool partial(const Job<T>& job, const Line<T>& line) {
+  return job.sparse && !line.weights;
+}
+
+// Working memory, in vectors.
+template <class T>
+struct LineWork {
+  Vec<T>* y;      // A line.
+  Vec<T>* terms;  // Two lines, or 2 line_batch line_chunk if that is more.
+  Vec<T>* sums;   // 2 line_batch rank
+  Index* chosen;  // rank
 };
 
-// Half the loss has the slope falling - rising in each y. Null ones are not wanted.
 template <class T>
-struct Terms {
-  T* rising = nullptr;     // m x y^(beta - 2)
-  T* falling = nullptr;    // m y^(beta - 1)
-  T* slope = nullptr;      // Their difference, without cancellation.
-  T* curvature = nullptr;  // The root of the slope's derivative, or zero where that is negative.
+struct PartialLoss {
+  Vec<T> loss = {}, predicted = {};
 };
 
-// Dense lines share G, and this many of them can share each reading of it.
-constexpr int line_batch = 4;
-
+// Writes the terms of `count` vectors from `first` on. `y` holds just those, and may be `out`.
 template <class T>
+PartialLoss<T> find_terms(const Line<T> line, T any_beta, Index first, Index count, const Vec<T>* y,
+                          bool measure, Terms terms, Vec<T>* out, Vec<T>* second) {
+  const auto loop = [&](T beta) __attribute__((always_inline)) {
+    PartialLoss<T> sum;
+    for (Index v = 0, i = first * lanes<T>; v < count; ++v, i += lanes<T>) {
+      const Entry<T> entry(load(line.x + i), line.weights ? load(line.weights + i) : splat(T(1)),
+                           y[v], beta);
+      if (measure) sum.loss += entry.loss(), sum.predicted += entry.y;
+      if (terms == Terms::parts) out[v] = entry.rising();
+      if (second) second[v] = entry.falling();
+      if (terms == Terms::slope) out[v] = entry.slope();
+      if (terms == Terms::curvature) out[v] = entry.curvature();
+    }
+    return sum;
+  };
+  return any_beta == 2   ? loop(2)
+         : any_beta == 1 ? loop(1)
+         : any_beta == 0 ? loop(0)
+                         : loop(any_beta);
+}
+
+template <class T, bool Across>
 struct LineKernels {
-  // out (rank x size) = the given rows of `items` (any x rank, padded to line_step), transposed.
-  // `out` has room for the padded rank.
-  void (*gather)(View<const T> items, const std::int32_t* indices, Index size, T* out);
+  using V = Vec<T>;
+  using Value = std::conditional_t<Across, V, T>;  // One for each line.
+  using Sum = std::conditional_t<Across, V, double>;
 
-  // y = G'u + floor.
-  void (*predict)(const Line<T>&, const T* u, T floor, T* y);
-  // out = G values.
-  void (*project)(const Line<T>&, const T* values, T* out);
+  PYNMF_INLINE static Value& at(T* array, Index k) {
+    return *reinterpret_cast<Value*>(array + k * lanes<T>);
+  }
+  PYNMF_INLINE static V entries(const T* row_of_g, Index v) {
+    return Across ? splat(row_of_g[v]) : load(row_of_g + v * lanes<T>);
+  }
+  PYNMF_INLINE static Value by_line(V sums) {
+    if constexpr (Across)
+      return sums;
+    else
+      return total<T>(sums);
+  }
 
-  // Both, for line_batch lines with one G.
-  void (*predict_batch)(const Line<T>&, const T* const* u, T floor, T* const* y);
-  void (*project_batch)(const Line<T>&, const T* const* values, T* const* out);
+  struct LossSum {
+    Sum loss = {}, predicted = {};
 
-  // Half the loss: sum m d(x | y).
-  double (*loss)(const Line<T>&, T beta, const T* u, const T* y);
-  void (*terms)(const Line<T>&, T beta, const T* y, Terms<T> out);
+    PYNMF_INLINE void add(PartialLoss<T> part) {
+      loss += by_line(part.loss), predicted += by_line(part.predicted);
+    }
+    PYNMF_INLINE Value finish(const Job<T>& job, const Line<T>& line, T* u) const {
+      if constexpr (!Across) {
+        if (partial(job, line)) {
+          double whole = 0;
+          for (Index k = 0; k < job.rank; ++k) whole += double(at(u, k)) * job.totals[k];
+          return T(loss + max(whole - predicted, 0.0));
+        }
+      }
+      return Value(loss);
+    }
+  };
 
-  // Tiles of the chosen rows of G times `scales`, for `size` columns from `first`.
-  void (*scale_rows)(const Line<T>&, const Index* chosen, Index count, const T* scales, Index first,
-                     Index size, T* tiles);
+  // Calls take(line, v, y) for y = G'u + floor, in blocks of Vectors and then in smaller ones.
+  // A single line that lies along uses the `count` rows that are `chosen`.
+  template <int Lines, int Vectors = (Lines == 1 ? 8 : vector_registers / 8), class Take>
+  PYNMF_INLINE static void predict(const Line<T> line, T* const* u, const Index* chosen,
+                                   Index count, T floor, Index v, Index end, const Take& take) {
+    for (; v + Vectors <= end; v += Vectors) {
+      V sums[Vectors][Lines];
+      PYNMF_UNROLL for (auto& column : sums) {
+        PYNMF_UNROLL for (V& sum : column) sum = splat(floor);
+      }
+      for (Index j = 0; j < count; ++j) {
+        const Index k = Lines == 1 && !Across ? chosen[j] : j;
+        PYNMF_UNROLL for (int c = 0; c < Vectors; ++c) {
+          V g = entries(line.g + k * line.stride, v + c);
+          if constexpr (Lines > 1) g = in_register(g);
+          PYNMF_UNROLL for (int n = 0; n < Lines; ++n) sums[c][n] += at(u[n], k) * g;
+        }
+      }
+      PYNMF_UNROLL for (int c = 0; c < Vectors; ++c) {
+        PYNMF_UNROLL for (int n = 0; n < Lines; ++n) take(n, v + c, sums[c][n]);
+      }
+    }
+    if constexpr (Vectors > 1)
+      predict<Lines, Vectors / 2>(line, u, chosen, count, floor, v, end, take);
+  }
 
-  // One step in each coordinate, from y = G'u. Under beta 1 and 2 no step raises the objective.
-  // Under others they lower one of those two losses, weighted to have the same slope, so u moves in
-  // a direction of descent. Below beta 2, y follows u, and a coordinate at zero waits for every
-  // third `turn` unless that is negative. From beta 2, y is lost. `work` has room for two lines.
-  void (*sweep)(const Line<T>&, T beta, const LinePenalty<T>&, Index turn, T* u, T* y, T* work);
+  PYNMF_INLINE static T floor_of(const Job<T>& job) {
+    return job.beta == 2 ? 0 : least_prediction<T>;
+  }
 
-  template <Isa>
-  static const LineKernels& compiled();
+  // Lists the rows of G for predict(), and returns their count.
+  template <int Lines>
+  PYNMF_INLINE static Index used_rows(Index rank, T* u, Index* chosen) {
+    if constexpr (Lines == 1 && !Across) {
+      Index count = 0;
+      for (Index k = 0; k < rank; count += at(u, k++) != 0) chosen[count] = k;
+      return count;
+    }
+    return rank;
+  }
+
+  static void predict_line(const Job<T>& job, const Line<T>& line, T* u, const LineWork<T>& work) {
+    predict<1>(line, &u, work.chosen, used_rows<1>(job.rank, u, work.chosen), floor_of(job), 0,
+               line.size / lanes<T>, [y = work.y](int, Index v, V fit) { y[v] = fit; });
+  }
+
+  // Of work.y.
+  static Value line_loss(const Job<T>& job, const Line<T>& line, T* u, const LineWork<T>& work) {
+    LossSum sum;
+    for (Index v = 0, size = line.size / lanes<T>; v < size; v += line_chunk)
+      sum.add(find_terms<T>(line, job.beta, v, min(line_chunk, size - v), work.y + v, true,
+                            Terms::none, nullptr, nullptr));
+    return sum.finish(job, line, u);
+  }
+
+  // Adds G times each of Count chunks of `terms` to sums[k * Count + n]. It goes from row k on, in
+  // blocks of Rows and then in smaller ones.
+  template <int Count, int Rows = (Count == 1   ? 8
+                                   : Count == 2 ? 4
+                                                : vector_registers / 6)>
+  PYNMF_INLINE static void project(const Line<T> line, Index k, Index rank, Index first,
+                                   Index count, const V* terms, V* sums) {
+    for (; k + Rows <= rank; k += Rows) {
+      V block[Rows][Count] = {};
+      for (Index v = 0; v < count; ++v) {
+        V values[Count];
+        PYNMF_UNROLL for (int n = 0; n < Count; ++n) {
+          values[n] = in_register(terms[n * line_chunk + v]);
+        }
+        PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+          V g = entries(line.g + (k + r) * line.stride, first + v);
+          if constexpr (Count > 1) g = in_register(g);
+          PYNMF_UNROLL for (int n = 0; n < Count; ++n) block[r][n] += values[n] * g;
+        }
+      }
+      PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+        PYNMF_UNROLL for (int n = 0; n < Count; ++n) {
+          V& sum = sums[(k + r) * Count + n];
+          sum = first ? sum + block[r][n] : block[r][n];
+        }
+      }
+    }
+    if constexpr (Rows > 1) project<Count, Rows / 2>(line, k, rank, first, count, terms, sums);
+  }
+
+  // For lines with one G: half their loss, if `loss` is given, and G times their terms in `out`.
+  // Those arrays and u belong to the bundle, in which the lines have these lanes.
+  template <int Lines>
+  static void evaluate(const Job<T>& job, const Line<T>* bundle, const int* lane, T* unknowns,
+                       Terms terms, T* const* out, T* loss, const LineWork<T>& work) {
+    const Line<T> line = bundle[lane[0]];
+    const Index rank = job.rank, size = line.size / lanes<T>, half = line_batch * line_chunk;
+    const bool kl = plain_kl(job, line), gaps = partial(job, line);
+    const bool from_totals = gaps && terms == Terms::slope;
+    if (from_totals) terms = Terms::parts;
+    const int parts = terms == Terms::none ? 0 : terms == Terms::parts && !kl ? 2 : 1;
+    T* u[Lines];
+    const T* x[Lines];
+    for (int n = 0; n < Lines; ++n) u[n] = unknowns + lane[n], x[n] = bundle[lane[n]].x;
+    const Index used = used_rows<Lines>(rank, u[0], work.chosen);
+    // Short lines lie one after another, and the next ones are needed soon.
+    const Index ahead = size < 1024 ? Lines * line.size * (line.weights ? 2 : 1) : 64 * lanes<T>;
+
+    LossSum sums[Lines];
+    V* const chunk = work.terms;
+    for (Index first = 0; first < size; first += line_chunk) {
+      const Index count = min(line_chunk, size - first);
+      const auto predict_chunk = [&](const auto& take) __attribute__((always_inline)) {
+        predict<Lines>(line, u, work.chosen, used, floor_of(job), first, first + count, take);
+      };
+      const bool divides = kl && terms == Terms::parts && !(gaps && loss);
+      if (divides) {  // The inner loop of "mu", where the divisions hide behind the products.
+        PartialLoss<T> own[Lines];
+        predict_chunk([&](int n, Index v, V y) __attribute__((always_inline)) {
+          if constexpr (Lines > 1) __builtin_prefetch(x[n] + v * lanes<T> + ahead, 0, 2);
+          const V ratio = chunk[n * line_chunk + v - first] = load(x[n] + v * lanes<T>) / y;
+          if (loss) own[n].loss += kullback_leibler<T>(ratio, y);
+        });
+        for (int n = 0; n < Lines && loss; ++n) sums[n].add(own[n]);
+      } else {
+        predict_chunk([&](int n, Index v, V y) __attribute__((always_inline)) {
+          if constexpr (Lines > 1) __builtin_prefetch(x[n] + v * lanes<T> + ahead, 0, 2);
+          chunk[n * line_chunk + v - first] = y;
+        });
+        for (int n = 0; n < Lines; ++n) {
+          V* const y = chunk + n * line_chunk;
+          const PartialLoss<T> own = find_terms<T>(bundle[lane[n]], job.beta, first, count, y, loss,
+                                                   terms, y, parts == 2 ? y + half : nullptr);
+          if (loss) sums[n].add(own);
+        }
+      }
+      for (int part = 0; part < parts; ++part)
+        project<Lines>(line, 0, rank, first, count, chunk + part * half,
+                       work.sums + part * Lines * rank);
+    }
+
+    for (int n = 0; n < Lines; ++n) {
+      if (loss) at(loss + lane[n], 0) = sums[n].finish(job, line, u[n]);
+      for (int part = 0; part < parts; ++part) {
+        for (Index k = 0; k < rank; ++k) {
+          const Value sum = size ? by_line(work.sums[(part * rank + k) * Lines + n]) : Value{};
+          at(out[part] + lane[n], k) = from_totals ? job.totals[k] - sum : sum;
+        }
+      }
+    }
+  }
+
+  // Adds a block of G diag(curvature) G' to the lower triangle, which is stored row after row.
+  template <int Rows, int Cols, bool Diagonal>
+  PYNMF_INLINE static void add_products(const Line<T> line, const Index* rows, const Index* cols,
+                                        Index first, Index end, const V* curvature, T* hessian) {
+    const T *left[Rows], *right[Cols];
+    PYNMF_UNROLL for (int r = 0; r < Rows; ++r) left[r] = line.g + rows[r] * line.stride;
+    PYNMF_UNROLL for (int c = 0; c < Cols; ++c) right[c] = line.g + cols[c] * line.stride;
+    V sums[Rows][Cols] = {};
+    for (Index v = first; v < end; ++v) {
+      V scaled[Cols];
+      PYNMF_UNROLL for (int c = 0; c < Cols; ++c) scaled[c] = curvature[v] * entries(right[c], v);
+      PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+        const V g = in_register(entries(left[r], v));
+        PYNMF_UNROLL for (int c = 0; c < (Diagonal ? r + 1 : Cols); ++c) sums[r][c] +=
+            g * scaled[c];
+      }
+    }
+    PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+      PYNMF_UNROLL for (int c = 0; c < (Diagonal ? r + 1 : Cols); ++c) {
+        at(hessian, rows[r] * (rows[r] + 1) / 2 + cols[c]) += by_line(sums[r][c]);
+      }
+    }
+  }
+
+  // The columns of blocks from `j` on. The first has the odd width, if there is one.
+  template <int Side, int Cols = Side>
+  PYNMF_INLINE static void add_columns(const Line<T> line, const Index* chosen, Index count,
+                                       Index first, Index end, const V* curvature, T* hessian) {
+    if constexpr (Cols > 1) {
+      if (count % Side && count % Side < Cols)
+        return add_columns<Side, Cols - 1>(line, chosen, count, first, end, curvature, hessian);
+    }
+    add_products<Cols, Cols, true>(line, chosen, chosen, first, end, curvature, hessian);
+    for (Index i = Cols; i < count; i += Side)
+      add_products<Side, Cols, false>(line, chosen + i, chosen, first, end, curvature, hessian);
+  }
+
+  // Adds the Hessian of half the loss, among the `count` components that are `chosen`. Across,
+  // lines that are not `wanted` get zeros.
+  template <class Mask>
+  static void add_hessian(const Job<T>& job, const Line<T>& line, T* u, const Index* chosen,
+                          Index count, Mask wanted, T* hessian, const LineWork<T>& work) {
+    constexpr int side = vector_registers == 32 ? 4 : 3;
+    const Index size = line.size / lanes<T>;
+    V* const curvature = work.y;
+    if (job.beta == 2) {
+      for (Index v = 0; v < size; ++v)
+        curvature[v] = line.weights ? load(line.weights + v * lanes<T>) : splat(T(1));
+    } else {
+      predict_line(job, line, u, work);
+      find_terms<T>(line, job.beta, 0, size, work.y, false, Terms::curvature, curvature, nullptr);
+    }
+    for (Index v = 0; Across && v < size; ++v) curvature[v] = wanted ? curvature[v] : V{};
+    const Index run = ceil_div(size, max<Index>(1, size / 128));
+    for (Index first = 0; first < size; first += run)
+      for (Index j = 0; j < count; j += (count - j - 1) % side + 1)
+        add_columns<side>(line, chosen + j, count - j, first, min(first + run, size), curvature,
+                          hessian);
+  }
+
+  // The change of each coordinate reaches y in the loop of the next. `x` is times the weights.
+  template <bool Weighted>
+  static void sweep_kullback_leibler(const Job<T>& job, const Line<T> line, Index turn, T* u,
+                                     V* y) {
+    const Index size = line.size / lanes<T>;
+    const T* previous = line.g;
+    Value change = {}, phase = T(turn % 3) - Value{};  // Each line has its own turn.
+    if constexpr (Across)
+      for (int lane = 0; lane < lanes<T> && turn >= 0; ++lane) phase[lane] = (turn + lane) % 3;
+    const auto moved = [&](Index v) __attribute__((always_inline)) {
+      return y[v] = at_least(y[v] + change * entries(previous, v), least_prediction<T>);
+    };
+    for (Index k = job.frozen; k < job.rank; ++k) {
+      const Value now = at(u, k);
+      const auto waits = (now == 0) & (phase >= 0) & (phase != T((3 - k % 3) % 3));
+      if constexpr (!Across)
+        if (waits) continue;
+      const T* const row = line.g + k * line.stride;
+      V gain = {}, bend = {}, cost = {};
+      for (Index v = 0; v < size; ++v) {
+        const V g = entries(row, v), share = g * reciprocal<T, sizeof(T) == 4 ? 14 : 28>(moved(v)),
+                part = share * load(line.x + v * lanes<T>);
+        gain += part;
+        bend += part * share;
+        if constexpr (Weighted) cost += g * load(line.weights + v * lanes<T>);
+      }
+      const Value linear = (Weighted ? by_line(cost) : job.totals[k] - Value{}) + job.l1[k];
+      const Value next = kullback_leibler_step(now, by_line(gain), by_line(bend),
+                                               linear + job.l2[k] * now, job.l2[k]);
+      change = (at(u, k) = (is_finite(next) & !waits) ? next : now) - now;
+      previous = row;
+    }
+    for (Index v = 0; v < size; ++v) moved(v);
+  }
+
+  static void sweep_squares(const Job<T>& job, const Line<T> line, T* u, V* residual) {
+    const T* previous = line.g;
+    Value change = {};
+    for (Index k = job.frozen; k < job.rank; ++k) {
+      const T* const row = line.g + k * line.stride;
+      V slope = {}, bend = {};
+      for (Index v = 0; v < line.size / lanes<T>; ++v) {
+        const V rest = residual[v] += change * entries(previous, v);
+        const V g = entries(row, v), weighted = g * load(line.weights + v * lanes<T>);
+        slope += weighted * rest;
+        bend += weighted * g;
+      }
+      const Value now = at(u, k), curvature = by_line(bend) + job.l2[k];
+      const Value gradient = by_line(slope) + job.l1[k] + job.l2[k] * now;
+      change =
+          (at(u, k) = curvature > 0 ? max(now - gradient / curvature, Value{}) : Value{}) - now;
+      previous = row;
+    }
+  }
+
+  // One step in each coordinate, and half the loss `before` and `after` it, if those are given.
+  // Under beta 1 and 2 no step raises the objective. Under others they lower one of those two
+  // losses, weighted to have the same slope, so u moves in a direction of descent.
+  static void sweep(const Job<T>& job, const Line<T>& line, Index turn, T* u, T* before, T* after,
+                    const LineWork<T>& work) {
+    const T beta = job.beta;
+    V* const y = work.y;
+    predict_line(job, line, u, work);
+    if (before) at(before, 0) = line_loss(job, line, u, work);
+    if (plain_kl(job, line)) {
+      sweep_kullback_leibler<false>(job, line, turn, u, y);
+    } else {
+      const Index size = line.size / lanes<T>;
+      V *const weights = work.terms, *const weighted = weights + size;
+      for (Index v = 0; v < size; ++v) {
+        const V x = load(line.x + v * lanes<T>);
+        weights[v] = power_below(y[v], beta < 2 ? beta : beta - 1);
+        if (line.weights) weights[v] *= load(line.weights + v * lanes<T>);
+        beta < 2 ? weighted[v] = weights[v] * x : y[v] -= x;
+      }
+      Line<T> local = line;
+      local.weights = reinterpret_cast<T*>(weights), local.x = reinterpret_cast<T*>(weighted);
+      beta < 2 ? sweep_kullback_leibler<true>(job, local, turn, u, y)
+               : sweep_squares(job, local, u, y);
+    }
+    if (!after) return;
+    if (beta != 1) predict_line(job, line, u, work);
+    at(after, 0) = line_loss(job, line, u, work);
+  }
 };
 
-}  // namespace pynmf::weighted
+}  // namespace pynmf::PYNMF_ISA

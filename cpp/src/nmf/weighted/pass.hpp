@@ -1,10 +1,11 @@
 // One pass over the data: a rule applied to every row, or to every column.
 //
-// Both factors are held with a row for each line: W is frames x rank, and H pixels x rank.
+// Both factors are held with a row for each component: W is rank x frames, and H rank x pixels.
 #pragma once
 
 #include <array>
 
+#include "nmf/weighted/bundle.hpp"
 #include "pynmf/weighted.hpp"
 
 namespace pynmf::weighted {
@@ -12,16 +13,6 @@ namespace pynmf::weighted {
 enum Side { rows, columns };
 
 struct Step {
-  enum class Rule {
-    keep,
-    multiply,  // If `parts` is given, it is added to the numerator and the denominator.
-    descend,
-    guess,  // This and `solve` ignore the factor's values.
-    solve,
-    split,   // Fills `parts` with the numerator and the denominator.
-    expand,  // Fills `parts` with the gradient and the Hessian (lines x rank^2) of half the loss.
-  };
-  enum class Loss { none, before, after };  // When to measure it.
   Rule rule = Rule::keep;
   Side side = rows;
   double l1 = 0;
@@ -37,7 +28,7 @@ struct Step {
 class Pass {
  public:
   // Checks the observations. A pass that is `repeated` keeps packed copies of them.
-  static std::unique_ptr<Pass> on(const Observations& observations, bool repeated,
+  static std::unique_ptr<Pass> on(const Observations& observations, Index rank, bool repeated,
                                   const Execution& execution);
   virtual ~Pass() = default;
 

@@ -4,17 +4,13 @@
 #include <cmath>
 #include <utility>
 
-#include "nmf/coefficient_step.hpp"
+#include "nmf/acceleration.hpp"
 #include "nmf/encode.hpp"
 
 namespace pynmf::weighted {
 namespace {
 
-using Rule = Step::Rule;
-
-Matrix transposed(const Matrix& matrix) { return Matrix(matrix.view().transposed()); }
-
-// Half of J near a given W: a quadratic for each frame, and the penalty. W is rank x frames here.
+// Half of J near a given W: a quadratic for each frame, and the penalty.
 struct LocalModel {
   const Precision& precision;
   std::vector<double> weights;  // Of each component's penalty.
@@ -23,7 +19,7 @@ struct LocalModel {
 
   // target_k - sum_j hessian_kj w_j, over all j but `skipped`.
   void pull(const Matrix& w, Index k, Index skipped, double* out) const {
-    std::copy_n(targets.row(k), w.cols(), out);
+    if (out != targets.row(k)) std::copy_n(targets.row(k), w.cols(), out);
     for (Index j = 0; j < w.rows(); ++j) {
       const double *const hessian = hessians.row(k * w.rows() + j), *const row = w.row(j);
       if (j != skipped)
@@ -51,39 +47,14 @@ struct LocalModel {
     }
     return slope;
   }
-
-  // Sweeps with momentum, of which only those that gain are kept. The fall of a quadratic is the
-  // step times its mean slope, which does not cancel.
-  void minimize(Matrix& w, int sweeps, double tolerance, const Execution& execution) const {
-    Matrix work(4, w.cols()), trial = w, slope_at_w = slope(w, work);
-    double gained = 0;
-    for (int streak = 0; sweeps-- > 0;) {
-      sweep(trial, work, execution);
-      Matrix slope_at_trial = slope(trial, work);
-      double gain = 0;
-      for (Index k = 0; k < w.rows(); ++k)
-        for (Index t = 0; t < w.cols(); ++t)
-          gain += (w(k, t) - trial(k, t)) * (slope_at_w(k, t) + slope_at_trial(k, t));
-      if (gain > 0) {
-        std::swap(w, trial), std::swap(slope_at_w, slope_at_trial);
-        if (gain < tolerance * (gained += gain)) break;
-        extrapolate(w, trial, streak / (streak + 3.0));
-        ++streak;
-      } else if (std::exchange(streak, 0) > 1) {
-        trial = w;
-      } else {
-        break;
-      }
-    }
-  }
 };
 
 }  // namespace
 
 std::vector<double> squared_lengths(const Matrix& factor) {
-  std::vector<double> sums(factor.cols());
-  for (Index i = 0; i < factor.rows(); ++i)
-    for (Index k = 0; k < factor.cols(); ++k) sums[k] += factor(i, k) * factor(i, k);
+  std::vector<double> sums(factor.rows());
+  for (Index k = 0; k < factor.rows(); ++k)
+    sums[k] = inner(factor.row(k), factor.row(k), factor.cols());
   return sums;
 }
 
@@ -96,52 +67,49 @@ Smoothing::Smoothing(Pass& pass, const Penalty& penalty, const Execution& execut
 }
 
 std::vector<double> Smoothing::energies(const Matrix& w) const {
-  const Matrix courses = transposed(w);
-  std::vector<double> energies(w.cols());
-  for (Index k = 0; k < w.cols(); ++k) energies[k] = weight_ * precision_.energy(courses.row(k));
+  std::vector<double> energies(w.rows());
+  for (Index k = 0; k < w.rows(); ++k) energies[k] = weight_ * precision_.energy(w.row(k));
   return energies;
 }
 
 double Smoothing::value(const Matrix& w, const Matrix& h) const {
-  return active() ? inner(energies(w).data(), squared_lengths(h).data(), w.cols()) : 0;
+  return active() ? inner(energies(w).data(), squared_lengths(h).data(), w.rows()) : 0;
 }
 
 std::array<Matrix, 2> Smoothing::gradient_parts(const Matrix& w, const Matrix& h) const {
-  const Matrix courses = transposed(w);
-  Matrix positive = courses, negative = courses;
+  Matrix positive = w, negative = w;
   std::vector<double> weights = squared_lengths(h);
-  for (Index k = 0; k < w.cols(); ++k) {
-    precision_.multiply(courses.row(k), positive.row(k), negative.row(k));
+  for (Index k = 0; k < w.rows(); ++k) {
+    precision_.multiply(w.row(k), positive.row(k), negative.row(k));
     weights[k] *= weight_;
   }
   scale_rows(positive, weights), scale_rows(negative, weights);
-  return {transposed(negative), transposed(positive)};
+  return {std::move(negative), std::move(positive)};
 }
 
 double Smoothing::descend(Matrix& w, const Matrix& h, int sweeps,
                           const Execution& execution) const {
-  const Index frames = w.rows(), rank = w.cols();
-  std::array parts{Matrix(frames, rank), Matrix(frames, rank * rank)};
-  const double loss = pass_.run({.rule = Rule::expand, .loss = Step::Loss::after, .parts = &parts},
-                                w, h, execution);
-  LocalModel model{precision_, squared_lengths(h), {}, Matrix(rank, frames)};
-  for (double& weight : model.weights) weight *= weight_;
-  for (Index t = 0; t < frames; ++t) {
-    for (Index k = 0; k < rank; ++k) {
-      double* const row = &parts[1](t, k * rank);
-      row[k] *= 1 + 4 * pass_.epsilon;
-      model.targets(k, t) = inner(row, w.row(t), rank) - parts[0](t, k);
-    }
+  const Index rank = w.rows(), frames = w.cols();
+  std::array parts{Matrix(rank, frames), Matrix(rank * rank, frames)};
+  const double loss =
+      pass_.run({.rule = Rule::expand, .loss = Loss::after, .parts = &parts}, w, h, execution);
+  LocalModel model{precision_, squared_lengths(h), std::move(parts[1]), std::move(parts[0])};
+  for (Index k = 0; k < rank; ++k) {
+    model.weights[k] *= weight_;
+    double *const diagonal = model.hessians.row(k * rank + k), *const target = model.targets.row(k);
+    for (Index t = 0; t < frames; ++t) diagonal[t] *= 1 + 4 * pass_.epsilon;
+    model.pull(w, k, -1, target);  // From the gradient, this gives minus the target.
+    for (Index t = 0; t < frames; ++t) target[t] = -target[t];
   }
-  model.hessians = transposed(std::exchange(parts[1], {}));
-  Matrix courses = transposed(w);
-  model.minimize(courses, sweeps, pass_.epsilon, execution);
+  Matrix next = w, work(4, frames);
+  accelerate_sweeps(
+      next, [&](Matrix& at) { model.sweep(at, work, execution); },
+      [&](const Matrix& at) { return model.slope(at, work); }, sweeps, pass_.epsilon, INFINITY);
 
   // Under the squared loss the model is exact, and the whole step is taken.
-  Matrix next = transposed(courses);
   const double limit = (loss + value(w, h)) * (1 + 4 * pass_.epsilon);
   for (const double share : {0.9, 0.5, 0.5, 0.5, 0.25, 0.25, 0.1, 0.1, 0.1, 0.1}) {
-    const double next_loss = pass_.run({.loss = Step::Loss::after}, next, h, execution);
+    const double next_loss = pass_.run({.loss = Loss::after}, next, h, execution);
     if (next_loss + value(next, h) <= limit) return w = std::move(next), next_loss;
     for (Index i = 0; i < w.size(); ++i)
       next.data()[i] = w.data()[i] + share * (next.data()[i] - w.data()[i]);

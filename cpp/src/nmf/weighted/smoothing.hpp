@@ -5,7 +5,7 @@
 
 namespace pynmf::weighted {
 
-// The squared norm of each column.
+// The squared norm of each row.
 std::vector<double> squared_lengths(const Matrix& factor);
 
 // In the units of a pass.

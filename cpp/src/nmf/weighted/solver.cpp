@@ -1,128 +1,23 @@
-// The alternating descent, and the other public calls. They convert units for the pass.
+// The alternating descent.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "nmf/coefficient_step.hpp"
-#include "nmf/encode.hpp"
-#include "nmf/weighted/smoothing.hpp"
+#include "nmf/acceleration.hpp"
+#include "nmf/weighted/problem.hpp"
 #include "runtime/check.hpp"
+#include "runtime/parallel.hpp"
 
 namespace pynmf::weighted {
 namespace {
 
-using Rule = Step::Rule;
-using Loss = Step::Loss;
-using Factors = std::array<Matrix, 2>;  // By side.
-
-std::span<double> entries(Matrix& matrix) { return {matrix.data(), size_t(matrix.size())}; }
-
-void scale_columns(Matrix& matrix, const std::vector<double>& scales) {
-  for (Index i = 0; i < matrix.rows(); ++i)
-    for (Index k = 0; k < matrix.cols(); ++k) matrix(i, k) *= scales[k];
-}
-
 // Moves scale from each h_k to its w_k.
 void rescale(std::vector<double> scales, Matrix& w, Matrix& h) {
-  scale_columns(w, scales);
+  scale_rows(w, scales);
   for (double& scale : scales) scale = 1 / scale;
-  scale_columns(h, scales);
+  scale_rows(h, scales);
 }
-
-// value * 2^exponent, where the power alone may be out of range.
-double shifted(double value, double exponent) {
-  const double whole = std::floor(exponent);
-  return std::ldexp(value * std::exp2(exponent - whole), int(whole));
-}
-
-// A pass and the penalty in its units, in which each factor carries the root of the data's scale.
-class Problem {
- public:
-  Problem(const Observations& observations, const Penalty& penalty, Index rank, bool repeated,
-          const Execution& execution)
-      : pass(Pass::on(observations, repeated, execution)),
-        smoothing(*pass, penalty, execution),
-        rank(rank),
-        root(std::sqrt(pass->scale)),
-        shrinkage{converted(penalty.coefficients), converted(penalty.basis)} {
-    require_that(rank >= 1, "the rank must be at least 1");
-    check_penalty(penalty, pass->shape[rows]);
-    require_that(!smoothing.active() || double(rank) * rank * pass->shape[rows] <= 0x1p28,
-                 "with weights or a beta loss, a smoothness or graph penalty keeps rank^2 numbers "
-                 "for each row, and at most 2^28 in all: lower the rank, or fit fewer rows");
-  }
-
-  Matrix taken(View<const double> factor, Side side) const {
-    if (side == columns) factor = factor.transposed();
-    require_that(factor.rows == pass->shape[side] && factor.cols == rank,
-                 "the factors must have shapes (rows, rank) and (rank, columns)");
-    Matrix own(factor);
-    for (double& value : entries(own)) {
-      value *= root;
-      require_that(value >= 0 && std::isfinite(value),
-                   "the factors must be finite and nonnegative");
-    }
-    return own;
-  }
-
-  Step step(Rule rule, Side side) const {
-    return {rule, side, shrinkage[side].l1, std::vector<double>(rank, shrinkage[side].l2)};
-  }
-
-  double penalty(const Factors& factors) const {
-    double sum = smoothing.value(factors[rows], factors[columns]);
-    for (const Side side : {rows, columns}) {
-      if (!shrinkage[side].active()) continue;
-      const double* const values = factors[side].data();
-      const Index size = factors[side].size();
-      sum += 2 * shrinkage[side].l1 * std::reduce(values, values + size) +
-             shrinkage[side].l2 * inner(values, values, size);
-    }
-    return sum;
-  }
-
-  // What to multiply each w_k by, and divide each h_k by, for less shrinkage at the same loss.
-  // Block steps would find that balance only slowly.
-  std::vector<double> balance(const Factors& factors, Index fixed) const {
-    std::vector<double> scales(rank, 1);
-    Matrix linear(2, rank), square(2, rank);
-    for (const Side side : {rows, columns}) {
-      for (Index i = 0; i < factors[side].rows(); ++i) {
-        for (Index k = 0; k < rank; ++k) {
-          const double value = factors[side](i, k);
-          linear(side, k) += shrinkage[side].l1 * value;
-          square(side, k) += shrinkage[side].l2 * value * value;
-        }
-      }
-    }
-    for (Index k = fixed; k < rank; ++k) {  // A step that cannot pass the minimum.
-      const double ratio =
-          (linear(columns, k) + square(columns, k)) / (linear(rows, k) + square(rows, k));
-      if (std::isnormal(ratio)) scales[k] = std::pow(ratio, 0.25);
-    }
-    return scales;
-  }
-
-  double loss(Factors& factors, const Execution& execution) const {
-    return pass->run({.loss = Loss::after}, factors[rows], factors[columns], execution);
-  }
-
-  bool shrinks() const { return shrinkage[rows].active() || shrinkage[columns].active(); }
-
-  const std::unique_ptr<Pass> pass;
-  const Smoothing smoothing;
-  const Index rank;
-  const double root;
-  const std::array<Shrinkage, 2> shrinkage;
-
- private:
-  Shrinkage converted(Shrinkage given) const {
-    const double exponent = pass->loss_exponent(), own = std::log2(root), most = 1e100;
-    return {std::min(shifted(given.l1, exponent - own), most),
-            std::min(shifted(given.l2, exponent - 2 * own), most)};
-  }
-};
 
 // The exponent under which a multiplicative update cannot raise the loss (Fevotte and Idier 2011).
 double safe_exponent(double beta) {
@@ -143,7 +38,7 @@ class Solver::Implementation {
                  "tol must be finite and nonnegative");
     require_that(options.method != Method::published,
                  "the published algorithm has only the squared loss, with no mask or weights");
-    require_that(observations.weights.empty() || problem.pass->totals(execution).first > 0,
+    require_that(!observations.weighted() || problem.pass->totals(execution).first > 0,
                  "the mask and the weights leave no entry of X to fit");
   }
 
@@ -155,7 +50,7 @@ class Solver::Implementation {
     history.clear(), scaled_history_.clear();
     converged = false;
     ahead_ = {};
-    momentum_ = 0.5, momentum_cap_ = 1;
+    momentum_ = {};
   }
 
   // Updates one factor. Returns the loss, on request.
@@ -201,7 +96,7 @@ class Solver::Implementation {
       const double length = std::sqrt(squares[k]);
       scales[k] = side == rows ? length / problem.pass->scale : length > 0 ? 1 / length : 0;
     }
-    scale_columns(factor, scales);
+    scale_rows(factor, scales);
     return factor;
   }
 
@@ -228,38 +123,36 @@ class Solver::Implementation {
   }
 
   // As extrapolate(). Where the loss has a pole at zero, a falling entry nears it geometrically.
-  void move_on(const Matrix& now, Matrix& before) const {
-    if (beta >= 2) return extrapolate(now, before, momentum_);
-    const double momentum = momentum_;
-    double* const out = before.data();
-    for (Index i = 0; i < now.size(); ++i) {
-      const double value = now.data()[i], push = momentum * (value - out[i]);
-      out[i] = value + push * ((value + 1e-300) / (value + 1e-300 + std::max(-push, 0.0)));
-      out[i] = std::max(out[i], 0.0);
-    }
+  void move_on(const Matrix& now, Matrix& before, const Execution& execution) const {
+    for_each_range(execution, now.size(), 64, [&](Index first, Index last) {
+      const double momentum = momentum_.value(), pole = beta < 2, *const values = now.data();
+      double* const out = before.data();
+      for (Index i = first; i < last; ++i) {
+        const double push = momentum * (values[i] - out[i]), room = values[i] + 1e-300;
+        const double next = values[i] + push * (room / (room + pole * (std::abs(push) - push) / 2));
+        out[i] = (next + std::abs(next)) / 2;
+      }
+    });
   }
 
-  // With the extrapolation of Ang and Gillis (2019), as under the squared loss.
+  // A step that would raise J is taken again without extrapolation.
   bool descend(const Execution& execution) {
     const bool extrapolates = extrapolates_ = !ahead_.empty();
     Factors next{extrapolates ? std::move(ahead_) : current[rows], current[columns]};
     ahead_ = {};
     update(next, columns, Rule::descend, 1, Loss::none, execution);
     if (extrapolates)
-      move_on(next[columns], plain_basis_), std::swap(next[columns], plain_basis_);
+      move_on(next[columns], plain_basis_, execution), std::swap(next[columns], plain_basis_);
     else
       plain_basis_ = next[columns];
     if (!accept(next, update(next, rows, Rule::descend, 1, Loss::after, execution))) {
       if (!extrapolates) return false;
-      momentum_cap_ = momentum_, momentum_ /= 1.5;
+      momentum_.shrink();
       return descend(execution);
     }
-    if (extrapolates) {
-      momentum_ = std::min(momentum_cap_, 1.05 * momentum_);
-      momentum_cap_ = std::min(1.0, 1.01 * momentum_cap_);
-    }
+    if (extrapolates) momentum_.grow();
     ahead_ = std::move(next[rows]);
-    move_on(current[rows], ahead_);
+    move_on(current[rows], ahead_, execution);
     if (problem.shrinkage[rows].active() && problem.shrinkage[columns].active()) {
       const std::vector<double> scales = problem.balance(current, options.fixed);
       const double loss = objective - problem.penalty(current);
@@ -293,10 +186,11 @@ class Solver::Implementation {
     return false;
   }
 
-  // Under a beta loss most of J is noise that no fit removes, so smaller gains count.
+  // Under a beta loss most of J is noise that no fit removes, so smaller gains count. So they
+  // do for multiplicative updates, which gain far less in an iteration, for far longer.
   bool stalled() const {
     const size_t window = options.method == Method::mu ? 10 : beta == 2 ? 3 : 5;
-    const double tol = options.tol * (beta == 2 ? 1 : 0.1);
+    const double tol = options.tol * (beta == 2 && options.method == Method::cd ? 1 : 0.1);
     return tol > 0 && (objective <= 0 || (history.size() > window &&
                                           scaled_history_.end()[-1 - Index(window)] - objective <=
                                               window * tol * objective));
@@ -305,7 +199,7 @@ class Solver::Implementation {
   std::vector<double> scaled_history_;
   Matrix ahead_, plain_basis_;  // The next step's W or none, and H before its extrapolation.
   bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
-  double momentum_ = 0, momentum_cap_ = 0;
+  Momentum momentum_;
 };
 
 Solver::Solver(const Observations& observations, Options options, const Execution& execution)
@@ -330,13 +224,13 @@ void Solver::start_near(View<const double> coefficients, View<const double> basi
   const double lift = exact ? 0 : 0.03;
   Factors factors;
   for (const Side side : {rows, columns}) {
-    Matrix& factor = factors[side] = absent(side) ? Matrix(problem.pass->shape[side], problem.rank)
+    Matrix& factor = factors[side] = absent(side) ? Matrix(problem.rank, problem.pass->shape[side])
                                                   : problem.taken(given[side], side);
-    std::vector<double> sums(factor.cols());
-    for (Index i = 0; i < factor.rows(); ++i)
-      for (Index k = 0; k < factor.cols(); ++k) sums[k] += factor(i, k);
-    for (Index i = 0; i < factor.rows(); ++i)
-      for (Index k = 0; k < factor.cols(); ++k) factor(i, k) += lift / factor.rows() * sums[k];
+    for (Index k = 0; k < factor.rows(); ++k) {
+      const std::span row(factor.row(k), factor.cols());
+      const double extra = lift / factor.cols() * std::reduce(row.begin(), row.end());
+      for (double& value : row) value += extra;
+    }
   }
   // No penalty yet: the two factors may share their scale in a way that it would crush.
   for (const Side side : {rows, columns}) {
@@ -360,52 +254,10 @@ bool Solver::advance(Index iterations, const Execution& execution) {
   return self_->converged;
 }
 
-Matrix Solver::coefficients() const { return self_->factor(rows); }
-Matrix Solver::basis() const { return Matrix(self_->factor(columns).view().transposed()); }
+Matrix Solver::coefficients() const { return Matrix(self_->factor(rows).view().transposed()); }
+Matrix Solver::basis() const { return self_->factor(columns); }
 double Solver::objective() const { return self_->started(rows), self_->unscaled(self_->objective); }
 const std::vector<double>& Solver::history() const { return self_->history; }
 bool Solver::converged() const { return self_->converged; }
-
-Matrix encode(const Observations& observations, View<const double> basis, const Penalty& penalty,
-              const Execution& execution) {
-  const Problem problem(observations, penalty, basis.rows, !penalty.precision.empty(), execution);
-  Matrix h = problem.taken(basis, columns), w(problem.pass->shape[rows], basis.rows);
-  // Smoothing squares the lengths of the components, which are free, and could overflow.
-  std::vector<double> scales(basis.rows, 1);
-  for (Index k = 0; k < basis.rows && problem.smoothing.active(); ++k)
-    scales[k] = unit_scale(
-        checked_maximum(View<const double>(h.view().block(0, k, h.rows(), 1)), execution));
-  if (problem.smoothing.active()) scale_columns(h, scales);
-  problem.pass->run(problem.step(Rule::solve, rows), w, h, execution);
-  if (problem.smoothing.active()) problem.smoothing.solve(w, h, execution);
-  for (double& scale : scales) scale /= problem.root;
-  scale_columns(w, scales);
-  return w;
-}
-
-double reconstruction_error(const Observations& observations, View<const double> coefficients,
-                            View<const double> basis, const Execution& execution) {
-  const Penalty none;
-  const Problem problem(observations, none, basis.rows, false, execution);
-  Factors factors{problem.taken(coefficients, rows), problem.taken(basis, columns)};
-  return shifted(std::sqrt(std::max(problem.loss(factors, execution), 0.0)),
-                 -problem.pass->loss_exponent() / 2);
-}
-
-GradientParts basis_gradient(const Observations& observations, View<const double> coefficients,
-                             View<const double> basis, const Execution& execution) {
-  const Penalty none;
-  const Problem problem(observations, none, basis.rows, false, execution);
-  Matrix h = problem.taken(basis, columns);
-  std::array parts{h, h};
-  problem.pass->run({.rule = Rule::split, .side = columns, .parts = &parts}, h,
-                    problem.taken(coefficients, rows), execution);
-  const double unit = shifted(problem.root, -problem.pass->loss_exponent());
-  for (Matrix& part : parts) {
-    for (double& value : entries(part)) value *= unit;
-    part = Matrix(part.view().transposed());
-  }
-  return {std::move(parts[0]), std::move(parts[1])};
-}
 
 }  // namespace pynmf::weighted

@@ -46,6 +46,26 @@ PYNMF_INLINE Vec<T> reciprocal(Vec<T> x) {
   return guess;
 }
 
+// For scalars and vectors alike.
+template <class V>
+PYNMF_INLINE V root(V x) {
+  if constexpr (std::is_same_v<V, float>) {
+    return __builtin_sqrtf(x);
+  } else if constexpr (std::is_same_v<V, double>) {
+    return __builtin_sqrt(x);
+  } else {
+    PYNMF_UNROLL for (unsigned lane = 0; lane < sizeof x / sizeof x[0]; ++lane) {
+      x[lane] = root(x[lane]);
+    }
+    return x;
+  }
+}
+
+template <class V>
+PYNMF_INLINE auto is_finite(V x) {
+  return x * 0 == 0;
+}
+
 // max(x, floor) for a positive floor. Compilers make one instruction of it only for integers.
 template <class T>
 PYNMF_INLINE Vec<T> at_least(Vec<T> x, T floor) {
