@@ -11,6 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 import skimage
+import tifffile
 from scipy import ndimage
 from sklearn.decomposition import NMF
 
@@ -99,6 +100,13 @@ def decoding() -> Iterator[Row]:
     ours = partial(read_video, path, region="face", size=96, n_threads=1)
     peer = partial(with_pyav, path, (128, 72))
     yield race("720 x 1280, following the face", ours, "PyAV, fixed frame", peer, alike)
+    stack = np.tile(demo_clip().frames, (3, 2, 2)) * np.uint16(200)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, compression in (("plain", None), ("zlib", "zlib")):
+            tifffile.imwrite(path := Path(folder, f"{name}.tif"), stack, compression=compression)
+            ours = partial(read_video, path, n_threads=1)
+            peer = partial(tifffile.imread, path, maxworkers=1)
+            yield race(f"192 x 192 TIFF, 16 bits, {name}", ours, "tifffile", peer, same)
 
 
 def face_finding() -> Iterator[Row]:

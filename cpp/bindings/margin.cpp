@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "margin/cubic.hpp"
+#include "linalg/tiled.hpp"
+#include "margin/inverse.hpp"
 #include "margin/rows.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/repair.hpp"
@@ -45,13 +46,18 @@ py::array_t<T> like(const Data& x) {
   return std::visit([](auto rows) { return py::array_t<T>({rows.rows, rows.cols}); }, x);
 }
 
+// In the precision of a, whatever the type of b.
 template <class T>
 py::array product(const py::array& a, const py::array& b, int threads) {
-  const auto left = view<T>(a, "a"), right = view<T>(b, "b");
-  py::array_t<T> out({left.rows, right.cols});
-  const View<T> to = rows_in(out);
-  without_gil([&] { margin::multiply_blocks(left, right, to, interruptible(threads)); });
-  return out;
+  const auto left = view<T>(a, "a");
+  return std::visit(
+      [&](auto right) {
+        py::array_t<T> out({left.rows, right.cols});
+        const View<T> to = rows_in(out);
+        without_gil([&] { Tiled<T>(right).combine(left, to, interruptible(threads)); });
+        return out;
+      },
+      dense(b));
 }
 
 template <class T>

@@ -4,8 +4,8 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ DEFAULT_FPS = 25.0
 TIFF_SUFFIXES = {".tif", ".tiff"}
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIFF_SUFFIXES}
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's units of time.
+_ZERO_IS_WHITE, _ZERO_IS_BLACK, _PALETTE = 0, 1, 3  # TIFF's photometric interpretations.
 _THREADED_BYTES = 8192  # Smaller files spend their time in Python, which threads only slow down.
 _MOST_THREADS = 16  # Each holds up to two decoded images.
 
@@ -51,47 +52,69 @@ class Folder:
 
 
 class Stack:
-    """One page of a TIFF file for each frame."""
+    """One page of a TIFF file for each frame.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with _decoding(path), require("tifffile", "video").TiffFile(path) as tiff:
+    `mapped` is all of them as one array, if the file stores plain grey pages back to back.
+    """
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        self._path, self._threads = path, threads
+        with _decoding(path), ExitStack() as stack:
+            self._tiff = tiff = stack.enter_context(require("tifffile", "video").TiffFile(path))
             series, notes = tiff.series[0], tiff.imagej_metadata or {}
-            self._shape = series.keyframe.shape
-            if len(series.shape) > len(self._shape) + 1:
+            key = series.keyframe
+            if len(series.shape) > len(key.shape) + 1:
                 raise VideoError(
                     f"{path} has axes {series.axes} of sizes {series.shape}; "
                     "save one channel and one depth as a plain stack"
                 )
             # Above 4 GB, ImageJ lists the first page only.
-            self._packed = series.is_truncated
-            count = series.shape[0] if self._packed else len(tiff.pages)
+            count = series.shape[0] if series.is_truncated else len(tiff.pages)
             if count < notes.get("images", 0) or _ends_early(tiff):
                 raise VideoError(f"{path} is truncated: it ends early. Copy or export it again")
-        interval = notes.get("finterval", 0) * _SECONDS.get(notes.get("tunit", ""), 1.0)
-        self.times = np.arange(count) * (interval or 1 / (notes.get("fps") or DEFAULT_FPS))
-        (self.first,) = self._pages([0])
+            interval = notes.get("finterval", 0) * _SECONDS.get(notes.get("tunit", ""), 1.0)
+            self.times = np.arange(count) * (interval or 1 / (notes.get("fps") or DEFAULT_FPS))
+
+            whole = series.shape == (count, *key.shape)
+            self._listed = series if whole else tiff.pages  # A series parses less of each page.
+            plain = len(key.shape) == 2 and key.photometric == _ZERO_IS_BLACK
+            self._pixels: NDArray[Any] | None = None
+            if whole and series.dataoffset is not None and (plain or series.is_truncated):
+                dtype = series.dtype.newbyteorder(tiff.byteorder)
+                self._pixels = np.asarray(
+                    np.memmap(path, dtype, "r", series.dataoffset, series.shape)
+                )
+            self.mapped = self._pixels if plain else None
+            (self.first,) = self._pages([0])
+            self._file = stack.pop_all()
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
-        for number, page in zip(numbers, self._pages(numbers), strict=True):
-            yield number, _like(self.first, page, f"page {number} of {self._path}")
+        with closing(self._pages(numbers)) as pages:
+            for number, page in zip(numbers, pages, strict=True):
+                yield number, _like(self.first, page, f"page {number} of {self._path}")
 
     def close(self) -> None:
-        """No file stays open."""
+        self._file.close()
 
-    def _pages(self, numbers: Sequence[int]) -> Iterator[Picture]:
-        tifffile = require("tifffile", "video")
-        with _decoding(self._path), tifffile.TiffFile(self._path) as tiff:
-            if self._packed:
-                pages = tifffile.memmap(self._path, mode="r")
-                yield from (_from_array(pages[number]) for number in numbers)
-            elif tiff.pages.first.compression in tifffile.TIFF.DECOMPRESSORS:
-                yield from (_from_page(tiff.pages[number]) for number in numbers)
+    def _pages(self, numbers: Sequence[int]) -> Generator[Picture]:
+        tiff, key = self._tiff, self._tiff.pages.first
+        with _decoding(self._path):
+            if self._pixels is not None:
+                yield from (_from_array(self._pixels[number]) for number in numbers)
+            elif key.compression in require("tifffile", "video").TIFF.DECOMPRESSORS:
+                threaded = len(numbers) > 1 and sum(key.databytecounts) >= _THREADED_BYTES
+                tiff.filehandle.set_lock(threaded)
+                pages = (self._page(number) for number in numbers)
+                yield from _read_ahead(_from_page, pages, self._threads if threaded else 1)
             else:  # tifffile leaves LZW and JPEG to a further package; Pillow has both.
                 with _pillow().open(self._path) as image:
                     for number in numbers:
                         image.seek(number)
                         yield _from_pillow(image)
+
+    def _page(self, number: int) -> Any:
+        with self._tiff.filehandle.lock:
+            return self._listed[number]
 
 
 def _ends_early(tiff: Any) -> bool:
@@ -120,17 +143,24 @@ def read_each(
     read: Callable[[Path], Result], files: Sequence[Path], threads: int
 ) -> Generator[Result]:
     """``read(file)`` for each file in turn. Threads read a few files ahead."""
-    workers = min(threads or _core.default_threads(), len(files), _MOST_THREADS)
-    if workers < 2 or files[0].stat().st_size < _THREADED_BYTES:
-        yield from map(read, files)
+    threaded = len(files) > 1 and files[0].stat().st_size >= _THREADED_BYTES
+    return _read_ahead(read, files, threads if threaded else 1)
+
+
+def _read_ahead(
+    read: Callable[[Any], Result], items: Iterable[Any], threads: int
+) -> Generator[Result]:
+    workers = min(threads or _core.default_threads(), _MOST_THREADS)
+    if workers < 2:
+        yield from map(read, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:
-        for file in files:
-            pending.append(pool.submit(read, file))
+        for item in items:
+            pending.append(pool.submit(read, item))
             if len(pending) == 2 * workers:
                 yield pending.popleft().result()
         while pending:
@@ -143,6 +173,7 @@ def read_picture(file: Path, enough: int | None = None) -> Picture:
     """A JPEG file may come smaller, but keeps `enough` pixels on each side."""
     if file.suffix.lower() in TIFF_SUFFIXES:
         stack = Stack(file)
+        stack.close()
         if len(stack.times) > 1:
             raise VideoError(f"{file} holds {len(stack.times)} frames; name it, not its folder")
         return stack.first
@@ -173,12 +204,12 @@ def _from_pillow(image: Any) -> Picture:
 
 
 def _from_page(page: Any) -> Picture:
-    pixels = page.asarray()
+    pixels, page = page.asarray(maxworkers=1), page.keyframe
     if page.axes[0] == "S":
         pixels = np.moveaxis(pixels, 0, -1)
-    if page.photometric == 3:  # A palette of 16-bit colours.
+    if page.photometric == _PALETTE:  # Its colours have 16 bits.
         pixels = (page.colormap.T >> 8).astype(np.uint8)[pixels]
-    if page.photometric == 0 and pixels.dtype.kind == "u":  # Zero is white.
+    if page.photometric == _ZERO_IS_WHITE and pixels.dtype.kind == "u":
         pixels = 2**page.bitspersample - 1 - pixels
     return _from_array(pixels)
 

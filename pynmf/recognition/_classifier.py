@@ -261,12 +261,9 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         step = max(32, _BATCH // data.shape[1])
         for first in range(0, len(features), step):
             rows = self._repaired(data.array[first : first + step], data.threads)
-            if self.settings_["normalize"]:
-                rows = core.unit_rows(rows, data.threads)
-                rows -= self.mean_
-            else:
-                rows = rows - self.mean_
+            rows = core.unit_rows(rows, data.threads) if self.settings_["normalize"] else rows
             np.matmul(rows, self.projection_, out=features[first : first + step])
+        features -= self.mean_ @ self.projection_
         return features
 
     def _signed(self) -> bool:

@@ -87,20 +87,17 @@ class Whitening:
         return self._without_mean(solved)
 
     def _invert(self, residuals: Floats) -> Floats:
-        """The inverse of I + RR' or of I + R'R, whichever is smaller.
-
-        Woodbury's identity, which goes with the first, would amplify the rounding of float32.
-        """
-        rows = residuals.astype(float, copy=False) if _is_wide(residuals) else residuals.T
+        """The inverse of I + RR' or of I + R'R, whichever is smaller."""
+        rows = residuals if _is_wide(residuals) else residuals.T
         return core.shifted_gram_inverse(rows, self._threads)
 
     def _solve(self, rows: Floats) -> Floats:
+        """In float64, since Woodbury's identity would amplify the rounding of float32."""
         product = partial(core.product, threads=self._threads)
         parts = self._forward(rows.astype(float), 1)
-        for part, block, inverse in zip(parts, self._residuals, self._inverses, strict=False):
-            if _is_wide(block):
-                residuals = block.astype(float, copy=False)
-                part -= product(product(inverse, product(residuals, part.T)).T, residuals)
+        for part, residuals, inverse in zip(parts, self._residuals, self._inverses, strict=False):
+            if _is_wide(residuals):
+                part -= product(product(product(part, residuals.T), inverse), residuals)
             else:
                 part[:] = product(part, inverse)
         return self._backward(parts, 1)

@@ -135,3 +135,17 @@ def test_threads_keep_the_order_and_name_a_bad_file(tmp_path):
     (tmp_path / "9.bmp").write_text("not an image")
     with pytest.raises(VideoError, match=r"9\.bmp is not an image"):
         read_video(tmp_path, n_threads=3)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_a_part_of_a_large_stack(tmp_path, one_by_one, compression, threads):
+    stack = np.random.default_rng(0).random((40, 70, 64))
+    for pages in stack if one_by_one else [stack]:
+        tifffile.imwrite(tmp_path / "a.tif", pages, compression=compression, append=True)
+    video = read_video(tmp_path / "a.tif", region=(1, 2, 60, 65), start=0.2, n_threads=threads)
+    np.testing.assert_array_equal(video.frames, stack[5:, 2:67, 1:61])
+    assert video.numbers.tolist() == list(range(5, 40))
+    halved = read_video(tmp_path / "a.tif", size=(35, 32), n_threads=threads).frames
+    np.testing.assert_allclose(halved, stack.reshape(40, 35, 2, 32, 2).mean((2, 4)), atol=1e-6)

@@ -163,7 +163,7 @@ def test_whitening_equals_the_dense_inverse(shape, samples, shrinkage):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("shape", [(1, 1), (5, 70), (32, 3), (33, 4200), (150, 97), (530, 65)])
-def test_cubic_steps_equal_numpy(shape, dtype, isa):
+def test_product_and_inverse_equal_numpy(shape, dtype, isa):
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=shape).astype(dtype), rng.normal(size=(67, shape[1])).astype(dtype).T
     tolerance = 3000 * np.finfo(dtype).eps

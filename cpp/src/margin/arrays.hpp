@@ -26,17 +26,6 @@ inline void scale(Matrix& a, double factor) { blend(factor, a, 0, a); }
 
 inline Matrix transpose(const Matrix& a) { return Matrix(a.view().transposed()); }
 
-inline std::vector<Matrix> zero_matrices(Index count, Index rows, Index cols) {
-  std::vector<Matrix> matrices(count);
-  for (Matrix& matrix : matrices) matrix = Matrix(rows, cols);
-  return matrices;
-}
-
-inline Matrix sum_in_order(std::vector<Matrix> parts) {
-  for (size_t i = 1; i < parts.size(); ++i) blend(1, parts[0], 1, parts[i]);
-  return std::move(parts[0]);
-}
-
 inline Index rows_of(const Data& data) {
   return std::visit([](auto x) { return x.rows; }, data);
 }

@@ -4,7 +4,7 @@
 
 #include "linalg/dense.hpp"
 #include "margin/arrays.hpp"
-#include "margin/cubic.hpp"
+#include "margin/inverse.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
@@ -35,16 +35,18 @@ template <class Body>
 Matrix Hinge::sum_over_panels(Index rows, Index cols, double flops, const Execution& execution,
                               const Body& body) const {
   const Index chunks = std::clamp<Index>(tiles_ / panel, 1, most_chunks);
-  std::vector<Matrix> sums = zero_matrices(chunks, rows, cols);
+  std::vector<Matrix> sums(chunks);
   const int threads = team_size(execution, chunks, flops * double(labels_.size()));
   parallel_for(execution, chunks, threads, [&](Index chunk, int thread) {
+    sums[chunk] = Matrix(rows, cols);
     const Index begin = tiles_ * chunk / chunks, end = tiles_ * (chunk + 1) / chunks;
     for (Index first = begin; first < end; first += panel) {
       if (thread == 0 && first > begin + panel) execution.poll();
       body(first, std::min(panel, end - first), sums[chunk]);
     }
   });
-  return sum_in_order(std::move(sums));
+  for (Index chunk = 1; chunk < chunks; ++chunk) blend(1, sums[0], 1, sums[chunk]);
+  return std::move(sums[0]);
 }
 
 template <class Body>

@@ -138,18 +138,6 @@ double peak(const T* a, Index size, Index stride) {
 }
 
 template <class T>
-double scatter(const T* tile, Index rows, const T* centre) {
-  constexpr Index vectors = tile_width<T> / lanes<T>;
-  Vec<T> sums[4] = {};
-  for (Index i = 0; i < rows; ++i, tile += tile_width<T>)
-    PYNMF_UNROLL for (Index v = 0; v < vectors; ++v) {
-      const Vec<T> offset = load(tile + v * lanes<T>) - load(centre + v * lanes<T>);
-      sums[v % 4] += offset * offset;
-    }
-  return total(sums[0] + sums[1] + (sums[2] + sums[3]));
-}
-
-template <class T>
 bool finish(View<T> sum, const T* weights, Index earlier, T floor, View<T> image) {
   constexpr Index row = tile_width<T>, step = lanes<T>;
   Vec<T> squares[4] = {};
@@ -194,8 +182,7 @@ const MarginKernels& MarginKernels::compiled() {
 template <class T>
 template <Isa>
 const RealKernels<T>& RealKernels<T>::compiled() {
-  static constexpr RealKernels table{PYNMF_ISA::peak<T>, PYNMF_ISA::scatter<T>,
-                                     PYNMF_ISA::finish<T>};
+  static constexpr RealKernels table{PYNMF_ISA::peak<T>, PYNMF_ISA::finish<T>};
   return table;
 }
 

@@ -45,8 +45,6 @@ struct RealKernels {
   // The largest magnitude, or NaN if an entry is not finite.
   double (*peak)(const T* a, Index size, Index stride);
 
-  // The sum of |row - centre|^2 over the rows of a tile.
-  double (*scatter)(const T* tile, Index rows, const T* centre);
   // `sum` and `image` are each one row of a run of tiles, with a row of the view for each tile.
   // Adds to the sum the `earlier` rows above the image, times their weights, and clips it at the
   // floor. Unless nothing is left, scales it to unit length into the image, and returns true.

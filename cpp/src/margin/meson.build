@@ -1,10 +1,9 @@
 core_sources += files(
-  'cubic.cpp',
   'hinge.cpp',
+  'inverse.cpp',
   'penalties.cpp',
   'repair.cpp',
   'rows.cpp',
-  'samples.cpp',
   'solver.cpp',
   'sweep.cpp',
 )

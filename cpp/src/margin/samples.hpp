@@ -1,43 +1,63 @@
-// A data matrix, packed once for the products that are taken with it.
+// A data matrix, packed once for the products that the solver takes with it.
 #pragma once
 
 #include <variant>
 
-#include "pynmf/source.hpp"
-#include "runtime/memory.hpp"
+#include "linalg/tiled.hpp"
+#include "margin/arrays.hpp"
 
 namespace pynmf::margin {
 
-// X, n by m, stored as bands of rows, each a run of tiles. The shape alone decides how sums are
-// split, so the thread count changes no bit.
+// X, n by m, in either precision, for factors in double.
 class Samples {
  public:
-  Samples() = default;
   // X = scale * source, in float if `single`.
-  Samples(const Data& source, double scale, bool single, const Execution& execution);
+  Samples(const Data& source, double scale, bool single, const Execution& execution)
+      : rows_(rows_of(source)), cols_(cols_of(source)), tiled_(tiled(source, scale, single)) {
+    std::visit([&](auto& x) { x.keep(execution); }, tiled_);
+  }
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
 
-  // Multiplies X by a factor near enough to 1 that it does not matter when it is applied.
-  void rescale(double factor) { factor_ *= factor; }
-  // The sum of |x - centre|^2 over the rows.
-  double scatter(const Matrix& centre, const Execution& execution) const;
-
   // weights * X, for weights of k by n.
-  Matrix combine(const Matrix& weights, const Execution& execution) const;
+  Matrix combine(const Matrix& weights, const Execution& execution) const {
+    Matrix out(weights.rows(), cols_);
+    if (const auto* x = std::get_if<Tiled<double>>(&tiled_)) {
+      x->combine(weights.view(), out.view(), execution);
+    } else {
+      const std::vector<float> rounded(weights.data(), weights.data() + weights.size());
+      std::get<Tiled<float>>(tiled_).combine({rounded.data(), weights.rows(), rows_}, out.view(),
+                                             execution);
+    }
+    return out;
+  }
+
   // basis * X', for a basis of k by m.
-  Matrix project(const Matrix& basis, const Execution& execution) const;
-  // XX' before any rescale(). Its upper triangle may be left out.
-  Matrix lower_gram(const Execution& execution) const { return products(*this, execution); }
+  Matrix project(const Matrix& basis, const Execution& execution) const {
+    return std::visit([&](const auto& x) { return x.project(basis.view(), execution); }, tiled_);
+  }
+
+  // The sum of |x - centre|^2 over the rows.
+  double scatter(const Matrix& centre, const Execution& execution) const {
+    const double one = 1;
+    const View<const double> ones{&one, rows_, 1, 0};
+    return std::visit(
+        [&](const auto& x) { return x.squared_distance(1, ones, centre.view(), execution); },
+        tiled_);
+  }
 
  private:
-  // other * X', in one precision, and without the factors.
-  Matrix products(const Samples& other, const Execution& execution) const;
+  using Either = std::variant<Tiled<float>, Tiled<double>>;
 
-  Index rows_ = 0, cols_ = 0;
-  double factor_ = 1;
-  std::variant<Buffer<float>, Buffer<double>> tiles_;
+  static Either tiled(const Data& source, double scale, bool single) {
+    return std::visit(
+        [&](auto x) { return single ? Either(Tiled<float>(x, scale)) : Tiled<double>(x, scale); },
+        source);
+  }
+
+  Index rows_, cols_;
+  Either tiled_;
 };
 
 }  // namespace pynmf::margin

@@ -18,20 +18,12 @@ using namespace margin;
 
 constexpr int sweeps = 3, margin_steps = 2, first_margin_steps = 30, most_tries = 60;
 
-// Packs x in units of its spread, sqrt(mean |x - mean x|^2), which is returned. That is no less
-// than rounding allows for, and 1 for a matrix of zeros.
-double pack_by_spread(const Data& x, Samples& packed, const Execution& execution) {
+// What brings x near 1, so that it can be packed.
+double unit_of(const Data& x) {
   const double peak = peak_of(x, "x"), least = is_single(x) ? 1e-34 : 1e-290;
   require_that(peak == 0 || (peak >= least && peak <= 1e290),
                "x is too large or too small; rescale it");
-  const double unit = peak > 0 ? std::min(peak, 1 / least) : 1;
-  packed = Samples(x, 1 / unit, is_single(x), execution);
-  if (peak == 0) return 1;
-  const Index n = packed.rows();
-  const Matrix mean = packed.combine(Matrix(1, n, 1.0 / n), execution);
-  const double spread = std::sqrt(std::max(packed.scatter(mean, execution) / n, 1e-8));
-  packed.rescale(1 / spread);
-  return unit * spread;
+  return peak > 0 ? std::min(peak, 1 / least) : 1;
 }
 
 // A value of one factor, with what its penalties need.
@@ -57,8 +49,9 @@ struct Side {
 }  // namespace
 
 struct WholeImageSolver::State {
-  double spread, squared_norm, floor, spatial, margin_weight;
-  Samples x, projected;
+  // The objective's X is gain * x, which has a spread of 1. The codes are held in its units.
+  std::optional<Samples> x, projected;
+  double gain, spread, squared_norm, floor, spatial, margin_weight;
   std::optional<Hinge> hinge;
   Side basis, codes;
   // V'V, HH' and HX' at the present point.
@@ -74,7 +67,7 @@ struct WholeImageSolver::State {
       point.quadratic = inner(point.slope, point.factor) / 2;
     }
     if (side.classified) {
-      const Matrix onto = projects(side) ? projected.project(point.factor, execution) : Matrix();
+      const Matrix onto = projects(side) ? projected->project(point.factor, execution) : Matrix();
       point.features = hinge->extend((projects(side) ? onto : point.factor).view(), execution);
       point.margins = hinge->margins(point.features, execution);
       point.hinge = margin_weight * hinge->value(point.margins, execution);
@@ -86,7 +79,7 @@ struct WholeImageSolver::State {
     if (!side.classified)
       return side.quadratic ? point.slope : Matrix(point.factor.rows(), point.factor.cols());
     Matrix sum = hinge->gradient(point.margins, margin_weight, execution);
-    if (projects(side)) sum = projected.combine(sum, execution);
+    if (projects(side)) sum = projected->combine(sum, execution);
     if (side.quadratic) blend(1, sum, 1, point.slope);
     return sum;
   }
@@ -97,7 +90,7 @@ struct WholeImageSolver::State {
   void step(Side& side, Matrix target, const Sweep& sweep, const Execution& execution) {
     if (!side.penalised()) return void(sweep(target, 0, side.point.factor));
     const Point& point = side.point;
-    const double n = double(x.rows()), before = point.penalty();
+    const double n = double(x->rows()), before = point.penalty();
     const Matrix whole = side.classified ? gradient(side, point, execution) : Matrix();
     const Matrix& slope = side.classified ? whole : point.slope;
     blend(1, target, -n / 2, slope);
@@ -107,10 +100,10 @@ struct WholeImageSolver::State {
       applied = side.damping;
       Matrix factor = point.factor;
       if (!sweep(target, n * side.damping, factor)) continue;
-      const auto [_, gain, distance] = kernels<MarginKernels>().change(
+      const auto [_, linear, distance] = kernels<MarginKernels>().change(
           point.factor.data(), factor.data(), slope.data(), factor.size());
       Point trial = evaluate(side, std::move(factor), execution);
-      if (trial.penalty() <= before + gain + side.damping * distance + 1e-14 * std::abs(before)) {
+      if (trial.penalty() <= before + linear + side.damping * distance + 1e-14 * std::abs(before)) {
         side.point = std::move(trial);
         side.damping = std::max(0.8 * side.damping, 1e-9 / n);
         return;
@@ -121,7 +114,8 @@ struct WholeImageSolver::State {
 
   void measure_basis(const Execution& execution) {
     basis_gram = gram_of_rows<double>(basis.point.factor.view(), execution);
-    projections = x.project(basis.point.factor, execution);
+    projections = x->project(basis.point.factor, execution);
+    scale(projections, gain);
   }
 
   void measure_codes(const Execution& execution) {
@@ -133,7 +127,9 @@ struct WholeImageSolver::State {
       const auto run = single ? sweep_images<float> : sweep_images<double>;
       return run(codes_gram, target, floor, sweeps, factor, execution);  // |h|^2 is constant.
     };
-    step(basis, x.combine(codes.point.factor, execution), sweep, execution);
+    Matrix weights = codes.point.factor;
+    scale(weights, gain);
+    step(basis, x->combine(weights, execution), sweep, execution);
     measure_basis(execution);
   }
 
@@ -164,7 +160,7 @@ struct WholeImageSolver::State {
   }
 
   void check(View<const double> h, View<const double> v) const {
-    require_that(h.rows > 0 && h.cols == x.cols() && v.rows == x.rows() && v.cols == h.rows,
+    require_that(h.rows > 0 && h.cols == x->cols() && v.rows == x->rows() && v.cols == h.rows,
                  "basis and codes must be k by pixels and samples by k");
   }
 };
@@ -192,10 +188,16 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model,
     require_that(rows_of(model.projected) == rows && cols_of(model.projected) == cols,
                  "projected must have the shape of x");
     require_that(peak_of(model.projected, "projected") <= 1e12, "projected must be under 1e12");
-    s.projected = Samples(model.projected, 1, s.single || is_single(model.projected), execution);
+    s.projected.emplace(model.projected, 1, s.single || is_single(model.projected), execution);
   }
-  s.spread = pack_by_spread(x, s.x, execution);
-  s.squared_norm = s.x.scatter(Matrix(1, cols), execution);
+  const double unit = unit_of(x);
+  const Samples& packed = s.x.emplace(x, 1 / unit, s.single, execution);
+  const Matrix mean = packed.combine(Matrix(1, rows, 1.0 / rows), execution);
+  const double variance = packed.scatter(mean, execution) / rows;
+  const double squared_spread = std::max(variance, 1e-8);  // No less than rounding allows for.
+  s.gain = 1 / std::sqrt(squared_spread);
+  s.spread = unit / s.gain;
+  s.squared_norm = packed.scatter(Matrix(1, cols), execution) / squared_spread;
 }
 
 WholeImageSolver::WholeImageSolver(WholeImageSolver&&) noexcept = default;
@@ -232,7 +234,7 @@ void WholeImageSolver::start(View<const double> basis, View<const double> codes,
     if (s.hinge) s.hinge->reset(rank);
     s.basis.weight = s.spatial / rank;
     s.basis.damping = 0.01;
-    s.codes.damping = 1.0 / s.x.rows();
+    s.codes.damping = 1.0 / s.x->rows();
     for (Side* side : {&s.basis, &s.codes})
       side->point = s.evaluate(*side, std::move(side->point.factor), execution);
     s.update_margin(first_margin_steps, execution);
@@ -255,7 +257,7 @@ double WholeImageSolver::objective() const {
   const State& s = started();
   const double error = s.squared_norm - 2 * inner(s.codes.point.factor, s.projections) +
                        inner(s.codes_gram, s.basis_gram);
-  return std::max(error, 0.0) / s.x.rows() + s.basis.point.penalty() + s.codes.point.penalty();
+  return std::max(error, 0.0) / s.x->rows() + s.basis.point.penalty() + s.codes.point.penalty();
 }
 
 double WholeImageSolver::spread() const { return state_->spread; }

@@ -1,10 +1,10 @@
-#include "margin/cubic.hpp"
+#include "margin/inverse.hpp"
 
 #include <utility>
 
 #include "linalg/dense.hpp"
 #include "margin/arrays.hpp"
-#include "margin/samples.hpp"
+#include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf::margin {
@@ -32,26 +32,6 @@ void invert_root(View<double> a) {
 }
 
 }  // namespace
-
-template <class T>
-void multiply_blocks(View<const T> a, View<const T> b, View<T> out, const Execution& execution) {
-  require_that(a.cols == b.rows && out.rows == a.rows && out.cols == b.cols,
-               "the shapes of a product do not agree");
-  constexpr Index most_rows = 512, cols = tile_width<T>;
-  const Index down = ceil_div(a.rows, most_rows), across = ceil_div(b.cols, cols);
-  const int threads = team_size(execution, down * across, 2.0 * a.rows * a.cols * b.cols);
-  parallel_for(execution, down * across, threads, [&](Index task, int) {
-    const FlushSubnormals flush;
-    const Index band = task / across, top = a.rows * band / down, left = task % across * cols;
-    const Index height = a.rows * (band + 1) / down - top, size = std::min(cols, b.cols - left);
-    multiply(a.block(top, 0, height, a.cols), b.block(0, left, b.rows, size),
-             out.block(top, left, height, size), {1});
-  });
-}
-
-template void multiply_blocks(View<const float>, View<const float>, View<float>, const Execution&);
-template void multiply_blocks(View<const double>, View<const double>, View<double>,
-                              const Execution&);
 
 // Symmetric Gauss-Jordan, one tile of columns at a time, which ends at -inv(a). A step takes those
 // columns C out of a, puts -I in their diagonal block D, and subtracts C inv(D) C' from a.
@@ -103,7 +83,7 @@ Matrix invert_lower(Matrix a, const Execution& execution) {
 Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
   require_that(rows_of(a) > 0 && cols_of(a) > 0, "a is empty");
   require_that(peak_of(a, "a") <= 1e12, "a must be under 1e12");
-  Matrix gram = Samples(a, 1, is_single(a), execution).lower_gram(execution);
+  Matrix gram = std::visit([&](auto rows) { return gram_of_rows(rows, execution); }, a);
   for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
   return invert_lower(std::move(gram), execution);
 }
