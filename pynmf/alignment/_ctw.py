@@ -19,6 +19,7 @@ from pynmf.alignment._pca import (
     Reduction,
     as_rows,
     component_count,
+    minus,
     principal_components,
 )
 from pynmf.warping import dtw
@@ -130,7 +131,8 @@ class CTW(BaseEstimator):
         self.components_ = tuple(best.turns[n].T @ axes[n] for n in (0, 1))
         visits = (np.bincount(frames) / len(frames) for frames in best.path.T)
         self.means_ = tuple(
-            mean + share @ (X - mean) for mean, share, X in zip(means, visits, rows, strict=True)
+            mean + share @ minus(X, mean)
+            for mean, share, X in zip(means, visits, rows, strict=True)
         )
         self.cost_ = float(2 * len(best.path) * (1 - best.correlations).sum())
         return self
@@ -142,7 +144,7 @@ class CTW(BaseEstimator):
         for n, (X, mean) in enumerate(zip(rows, self.means_, strict=True), 1):
             if X.shape[1] != len(mean):
                 raise ValueError(f"X{n} has {X.shape[1]} features, but was fitted with {len(mean)}")
-        a, b = ((rows[n] - self.means_[n]) @ self.components_[n].T for n in (0, 1))
+        a, b = (minus(rows[n], self.means_[n]) @ self.components_[n].T for n in (0, 1))
         return a, b
 
     def fit_transform(self, X1: ArrayLike, X2: ArrayLike) -> tuple[Doubles, Doubles]:

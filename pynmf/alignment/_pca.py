@@ -21,6 +21,7 @@ PCA_CHOICES = [
     None,
 ]
 NEGLIGIBLE = 1e-11  # Of the largest variance. Rounding in the Gram matrix lies well below it.
+STRONG = 1e-4  # Above this share, the Gram matrix alone gives a component's scores to 11 digits.
 
 
 def as_rows(X: ArrayLike, name: str = "X") -> Any:
@@ -30,6 +31,13 @@ def as_rows(X: ArrayLike, name: str = "X") -> Any:
         X = np.asarray(X)
     shape: Any = getattr(X, "shape", ())
     return np.reshape(X, (shape[0], math.prod(shape[1:]))) if len(shape) == 3 else X
+
+
+def minus(X: NDArray[Any], row: NDArray[Any]) -> Doubles:
+    """``X - row`` in float64. NumPy takes twice as long if it converts as it subtracts."""
+    difference = X.astype(np.float64)
+    difference -= row.astype(np.float64)
+    return difference
 
 
 def principal_components(
@@ -46,7 +54,7 @@ def principal_components(
         # With all T - 1 directions the pixels can spell out any signal, whatever the video shows.
         pca = when_wide if wide else None
 
-    centred = np.subtract(X, X[0], dtype=np.float64)  # A constant column becomes exactly zero.
+    centred = minus(X, X[0])  # A constant column becomes exactly zero.
     offset = centred.mean(axis=0)
     centred -= offset
     # When nothing is to be cut, no column should be lost for having small units.
@@ -65,7 +73,10 @@ def principal_components(
     count = min(max(count, at_least or 1), rank)
 
     axes = vectors[:, :count].T @ centred if wide else vectors[:, :count].T
-    scores = centred @ axes.T
+    if wide and count and variances[count - 1] > STRONG * variances[0]:
+        scores = vectors[:, :count] * variances[:count]
+    else:
+        scores = centred @ axes.T
     spread = scores.std(axis=0)
     return X[0] + offset, axes / spread[:, None] / units, scores / spread
 

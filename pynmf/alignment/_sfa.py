@@ -17,6 +17,7 @@ from pynmf.alignment._pca import (
     Reduction,
     as_rows,
     component_count,
+    minus,
     principal_components,
 )
 
@@ -64,6 +65,11 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Find the slow features of the sequence `X`; `y` is ignored."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> NDArray[Any]:
+        """`fit`, and return what `transform` would, to rounding."""
         self._validate_params()
         rows = validate_data(self, as_rows(X), ensure_min_samples=2)
         mean, axes, scores = principal_components(
@@ -78,16 +84,15 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         # The sign is free. Fix it so that each feature's largest excursion is upward.
         features = scores @ turn
-        turn *= np.sign(features[abs(features).argmax(axis=0), np.arange(count)])
-        self.mean_, self.components_, self.slowness_ = mean, turn.T @ axes, slowness
-        return self
+        signs = np.sign(features[abs(features).argmax(axis=0), np.arange(count)])
+        self.mean_, self.components_, self.slowness_ = mean, (turn * signs).T @ axes, slowness
+        return _in_precision_of(rows, features * signs)
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
         """The slow features of each frame: float32 if `X` is, and otherwise float64."""
         check_is_fitted(self)
         rows = validate_data(self, as_rows(X), reset=False)
-        features = (rows - self.mean_) @ self.components_.T
-        return features.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
+        return _in_precision_of(rows, minus(rows, self.mean_) @ self.components_.T)
 
     @property
     def _n_features_out(self) -> int:
@@ -97,3 +102,7 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _in_precision_of(rows: NDArray[Any], features: NDArray[Any]) -> NDArray[Any]:
+    return features.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
