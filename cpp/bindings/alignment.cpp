@@ -52,14 +52,15 @@ void bind(py::module_& module) {
   bind_solver(module);
   module.def(
       "soft_warp",
-      [](py::array cells, const py::array& row_penalties, const py::array& column_penalties) {
+      [](py::array cells, const py::array& row_penalties, const py::array& column_penalties,
+         int threads) {
         const View<float> values = mutable_view<float>(cells, "cells");
         const auto by_row = view<float>(row_penalties, "row_penalties");
         const auto by_column = view<float>(column_penalties, "column_penalties");
         ReleaseGil release;
-        return soft_warp(values, by_row, by_column, interruptible(1));
+        return soft_warp(values, by_row, by_column, interruptible(threads));
       },
-      "cells"_a.noconvert(), "row_penalties"_a, "column_penalties"_a);
+      "cells"_a.noconvert(), "row_penalties"_a, "column_penalties"_a, "threads"_a = 1);
 }
 
 const Submodule submodule("alignment", bind);

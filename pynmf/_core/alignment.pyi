@@ -9,6 +9,7 @@ def soft_warp(
     cells: NDArray[np.float32],
     row_penalties: NDArray[np.float32],
     column_penalties: NDArray[np.float32],
+    threads: int = 1,
 ) -> float: ...
 
 class WarpSolver:

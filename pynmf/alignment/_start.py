@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf._core.alignment import soft_warp
+from pynmf._runtime import thread_count
 from pynmf.alignment._clip import Clip, Floats, softly_unit
 from pynmf.alignment._cues import (
     FixedCue,
@@ -79,12 +80,13 @@ def match_probabilities(pairs: Sequence[tuple[Clip, Clip]], n_threads: int | Non
         cues.append(RelationCue(TRUST["likeness"], x.likeness, y.likeness, centred=True))
         cues.append(RelationCue(TRUST["turns"], x.directions, y.directions, centred=False))
 
-    stalls = STALL * a.activity, STALL * b.activity
+    stalls, threads = (STALL * a.activity, STALL * b.activity), thread_count(n_threads)
+    first_stalls = np.full_like(stalls[0], FIRST_STALL), np.full_like(stalls[1], FIRST_STALL)
     mixture, total = np.zeros((len(a.states), len(b.states)), np.float32), -math.inf
     for cells in _first_costs(anchors, direct):
-        soft_warp(cells, *(np.full_like(stall, FIRST_STALL) for stall in stalls))
+        soft_warp(cells, *first_stalls, threads)
         for _ in range(ROUNDS):
-            energy = _refine(cells, cues, stalls)
+            energy = _refine(cells, cues, stalls, threads)
         total = np.logaddexp(total, -energy / DOUBT)
         cells -= mixture
         cells *= math.exp(-energy / DOUBT - total)
@@ -116,7 +118,7 @@ def _first_costs(anchors: list[FixedCue], direct: list[FixedCue]) -> Iterator[Fl
         yield product(left, np.hstack([cue.right for cue in direct]).T)
 
 
-def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats]) -> float:
+def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats], threads: int) -> float:
     """Weigh the cues by the probabilities in `cells`, and replace those.
 
     Returns the free energy per frame, which ranks the outcomes of different starts.
@@ -136,4 +138,4 @@ def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats]) -> fl
         lefts.append(weight * left)
         rights.append(right)
     product(np.hstack(lefts), np.hstack(rights).T, out=cells)
-    return energy + soft_warp(cells, *stalls) / frames
+    return energy + soft_warp(cells, *stalls, threads) / frames

@@ -40,6 +40,42 @@ def test_is_symmetric_and_works_on_any_strides(isa):
     np.testing.assert_allclose(turned.T, costs, atol=1e-4)
 
 
+def log_totals(costs, by_row, by_column):
+    """For each cell, -log of the weight of all paths to it, by anti-diagonals in float64."""
+    n, m = costs.shape
+    totals = np.full((n + 1, m + 1), np.inf)
+    totals[0, 0] = 0
+    for d in range(n + m - 1):
+        i = np.arange(max(0, d - m + 1), min(d + 1, n))
+        j = d - i
+        ways = (
+            totals[i, j] + costs[i, j],
+            totals[i, j + 1] + by_row[i],
+            totals[i + 1, j] + by_column[j],
+        )
+        totals[i + 1, j + 1] = costs[i, j] - np.logaddexp.reduce(np.negative(ways))
+    return totals[1:, 1:]
+
+
+@pytest.mark.parametrize("shape", [(257, 256), (600, 513), (3, 700), (700, 1)])
+def test_tiles_join_up_on_any_threads(shape):
+    costs, by_row, by_column = problem(*shape)
+    cells, again = costs.copy(), costs.copy()
+    total = soft_warp(cells, by_row, by_column, 1)
+    assert soft_warp(again, by_row, by_column, 3) == total
+    np.testing.assert_array_equal(again, cells)
+
+    before = log_totals(costs, by_row, by_column)
+    assert total == pytest.approx(before[-1, -1], rel=1e-5)
+    for row in 0, min(255, len(cells) - 1), min(256, len(cells) - 1):
+        cell = row, cells[row].argmax()
+        dearer = costs.astype(float)
+        dearer[cell] = np.inf
+        missed = np.exp(before[-1, -1] - log_totals(dearer, by_row, by_column)[-1, -1])
+        assert cells[cell] == pytest.approx(1 - missed, abs=1e-3)
+    assert min(cells.sum(axis=0).min(), cells.sum(axis=1).min()) > 0.999
+
+
 def test_a_long_dear_path_does_not_underflow():
     cells = np.full((1500, 1500), 100, np.float32)
     cells[0], cells[:, -1] = 50, 50
