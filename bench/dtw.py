@@ -115,12 +115,23 @@ def pairs() -> Iterator[list[Any]]:
     scalars = [((n,), radius) for n in (128, 1000, 10_000) for radius in (None, n // 10)]
     vectors = [((128, 50), None), ((1000, 50), None), ((1000, 50), 5), ((1000, 3), None)]
     others = [((100_000, 3), 2), ((150, 4096), None), ((100_000,), 1), ((100_000,), 10)]
-    for shape, radius in [((16,), None), *scalars, *vectors, *others]:
+    others += [((1000, 12), 5), ((300, 64), 3), ((1000, 50), 0)]
+    for shape, radius in [
+        ((4,), None),
+        ((16,), None),
+        ((8, 50), None),
+        *scalars,
+        *vectors,
+        *others,
+    ]:
         what = f"distance, {' x '.join(map(str, shape))}{band_name(radius)}"
         yield race(what, *distance_calls(*walks(2, *shape), radius))
     for shape, radius in [((16,), None), *scalars[:5], vectors[1]]:
         what = f"path, {' x '.join(map(str, shape))}{band_name(radius)}"
         yield race(what, *path_calls(*walks(2, *shape), radius))
+    for dims in 1, 50:
+        a, b = walks(1, 1000, dims)[0], walks(1, 3, dims)[0]
+        yield race(f"distance, 1000 x {dims} against 3 frames", *distance_calls(a, b, None))
     for length in 150, 3000:
         costs = rng.random((length, length))
         yield race(

@@ -1,13 +1,15 @@
 // pynmf._core.dtw
 //
 // Warping a short pair takes less time than a few lines of Python. So the options are read here,
-// and arrays go back to Python for conversion only if they need it.
+// and a call on a pair enters Python only if its arguments need converting or refusing.
 #include "pynmf/dtw.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <initializer_list>
+#include <string_view>
 
-#include "common.hpp"
+#include "dtw_shortcut.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -30,23 +32,33 @@ double read_number(const char* name, py::handle value, int least) {
 }
 
 // The place of a string among the choices.
-int read_choice(const char* name, py::handle value, std::initializer_list<const char*> choices) {
-  for (const auto& choice : choices)
-    if (PyUnicode_Check(value.ptr()) && PyUnicode_CompareWithASCIIString(value.ptr(), choice) == 0)
-      return int(&choice - choices.begin());
+int read_choice(const char* name, py::handle value,
+                std::initializer_list<std::string_view> choices) {
+  Index size;
+  if (const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size))
+    for (const auto& choice : choices)
+      if (choice == std::string_view(text, size)) return int(&choice - choices.begin());
   std::string wanted;
-  for (const char* choice : choices)
+  for (const auto& choice : choices)
     wanted += (wanted.empty() ? "one of '" : "', '") + std::string(choice);
   refuse(name, wanted + "'", value);
 }
 
-// The options come as the tuple (radius, max_slope, metric, steps, penalty, open_begin, open_end).
-struct Settings {
-  explicit Settings(const py::tuple& tuple, py::handle thread_count,
-                    py::handle path_memory = Py_None) {
-    if (tuple.size() != 7) throw py::value_error("options must have 7 items");
-    const auto item = [&](int i) { return py::handle(PyTuple_GET_ITEM(tuple.ptr(), i)); };
+bool read_flag(py::handle value) {
+  return value.ptr() != Py_False && bool(py::bool_(py::reinterpret_borrow<py::object>(value)));
+}
 
+constexpr Index most_threads = 1024;
+
+// The options come as (radius, max_slope, metric, steps, penalty, open_begin, open_end).
+struct Settings {
+  Settings(const py::tuple& tuple, py::handle thread_count, py::handle path_memory = Py_None)
+      : Settings(tuple.size() == 7 ? PySequence_Fast_ITEMS(tuple.ptr())
+                                   : throw py::value_error("options must have 7 items"),
+                 thread_count, path_memory) {}
+
+  Settings(PyObject* const* items, py::handle thread_count, py::handle path_memory) {
+    const auto item = [&](int i) { return py::handle(items[i]); };
     if (!item(0).is_none())
       options.radius =
           read_count("radius", item(0), "a whole number of frames, at least 0, or None");
@@ -56,12 +68,13 @@ struct Settings {
     options.steps =
         DtwSteps(read_choice("steps", item(3), {"symmetric1", "symmetric2", "asymmetric"}));
     options.penalty = read_number("penalty", item(4), 0);
-    options.open_begin = py::bool_(tuple[5]);
-    options.open_end = py::bool_(tuple[6]);
+    options.open_begin = read_flag(item(5));
+    options.open_end = read_flag(item(6));
     if (!path_memory.is_none())
       options.path_memory =
           read_count("path_memory", path_memory, "a whole number of bytes, at least 0");
-    threads = int(std::min<Index>(read_count("threads", thread_count, "at least 0"), 1024));
+    if (!thread_count.is_none())
+      threads = int(std::min(read_count("threads", thread_count, "at least 0"), most_threads));
   }
 
   // Calls call(options, execution). A job of a few microseconds keeps the GIL, which is quicker.
@@ -81,7 +94,7 @@ struct Settings {
   }
 
   DtwOptions options;
-  int threads;
+  int threads = 0;
 };
 
 // Calls call(T()) for T float or double.
@@ -111,14 +124,67 @@ View<const T> ready_view(py::handle object) {
           last ? array->strides[1] / size : 1};
 }
 
-// Calls call(a, b, options, execution). convert(a, b) must return two arrays of one precision.
-template <class Call>
-auto on_pair(py::handle a, py::handle b, py::handle convert, const Settings& settings, Call call) {
-  std::pair<py::object, py::object> converted;
-  if (!ready_size(a) || ready_size(a) != ready_size(b))
-    std::tie(a, b) = converted = convert(a, b).cast<decltype(converted)>();
-  if (!ready_size(a) || ready_size(a) != ready_size(b))
-    throw py::type_error("convert must return two float arrays of one precision");
+template <class T>
+py::object new_array(Index rows, Index cols) {
+  const auto& api = py::detail::npy_api::get();
+  Py_intptr_t shape[] = {rows, cols};
+  return Shortcut::owned(api.PyArray_NewFromDescr_(api.PyArray_Type_,
+                                                   py::dtype::of<T>().release().ptr(), 2, shape,
+                                                   nullptr, nullptr, 0, nullptr));
+}
+
+// Copies a list of `count` plain numbers, and returns whether it was one.
+bool read_numbers(PyObject* list, Index count, double* to) {
+  if (!PyList_CheckExact(list) || PyList_GET_SIZE(list) != count) return false;
+  for (Index i = 0; i < count; ++i) {
+    PyObject* item = PyList_GET_ITEM(list, i);
+    int overflow = 0;
+    if (!PyFloat_CheckExact(item) && !PyLong_CheckExact(item)) return false;
+    to[i] = PyFloat_CheckExact(item) ? PyFloat_AS_DOUBLE(item)
+                                     : double(PyLong_AsLongLongAndOverflow(item, &overflow));
+    if (overflow) return false;
+  }
+  return true;
+}
+
+// A list of plain numbers, or of equally long lists of them. Null for any other list.
+py::object read_list(PyObject* list) {
+  const Index rows = PyList_GET_SIZE(list);
+  const bool nested = rows && PyList_CheckExact(PyList_GET_ITEM(list, 0));
+  const Index cols = nested ? PyList_GET_SIZE(PyList_GET_ITEM(list, 0)) : 1;
+  const py::object series = new_array<double>(rows, cols);
+  auto* values = reinterpret_cast<double*>(py::detail::array_proxy(series.ptr())->data);
+  bool plain = nested || read_numbers(list, rows, values);
+  for (Index i = 0; nested && plain && i < rows; ++i)
+    plain = i < PyList_GET_SIZE(list) &&
+            read_numbers(PyList_GET_ITEM(list, i), cols, values + i * cols);
+  return plain ? series : py::object();
+}
+
+// Plain lists and arrays of whole numbers become doubles. Anything else stays as it is.
+py::object as_ready(py::handle object) {
+  py::object doubles;
+  if (PyList_CheckExact(object.ptr()))
+    doubles = read_list(object.ptr());
+  else if (!ready_size(object) &&
+           Py_TYPE(object.ptr()) == py::detail::npy_api::get().PyArray_Type_ &&
+           std::strchr("biu", py::reinterpret_borrow<py::array>(object).dtype().kind()))
+    doubles = py::array_t<double, py::array::forcecast>::ensure(object);
+  return doubles ? doubles : py::reinterpret_borrow<py::object>(object);
+}
+
+bool is_ready_pair(py::handle a, py::handle b) {
+  return ready_size(a) && ready_size(a) == ready_size(b);
+}
+
+bool is_plain_count(py::handle threads) {
+  if (!PyLong_CheckExact(threads.ptr())) return threads.is_none();
+  const Index count = PyNumber_AsSsize_t(threads.ptr(), nullptr);
+  return count >= 1 && count <= most_threads;
+}
+
+// Calls call(a, b, options, execution), for two ready arrays of one precision.
+auto on_pair(py::handle a, py::handle b, const Settings& settings, auto call) {
   return in_precision(ready_size(a) == sizeof(float), [&]<class T>(T) {
     const auto x = ready_view<T>(a), y = ready_view<T>(b);
     return settings.run(x.rows, y.rows, x.cols,
@@ -126,10 +192,39 @@ auto on_pair(py::handle a, py::handle b, py::handle convert, const Settings& set
   });
 }
 
-py::tuple to_python(const DtwResult& result) {
-  py::array_t<Index> path({Index(result.path.size()), Index(2)});
-  std::memcpy(path.mutable_data(), result.path.data(), path.nbytes());
-  return py::make_tuple(path, result.cost, result.distance);
+// (path, cost, distance), as a tuple of this type.
+py::object to_python(const DtwResult& result, PyTypeObject* type = &PyTuple_Type) {
+  py::object items[] = {new_array<Index>(result.path.size(), 2), py::float_(result.cost),
+                        py::float_(result.distance)};
+  std::memcpy(py::detail::array_proxy(items[0].ptr())->data, result.path.data(),
+              result.path.size() * sizeof result.path[0]);
+  py::object tuple = Shortcut::owned(type->tp_alloc(type, 3));
+  for (int i = 0; i < 3; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, items[i].release().ptr());
+  return tuple;
+}
+
+// The distance, or the path as a tuple of this type if there is one.
+py::object warp(py::handle a, py::handle b, const Settings& settings, PyTypeObject* type) {
+  if (!is_ready_pair(a, b)) throw py::type_error("a and b must be float arrays of one precision");
+  if (type)
+    return to_python(on_pair(a, b, settings, [](const auto&... all) { return dtw(all...); }), type);
+  return py::float_(
+      on_pair(a, b, settings, [](const auto&... all) { return dtw_distance(all...); }));
+}
+
+// For a function of (a, b, the options, n_threads); with a result type, path_memory is last but
+// one.
+py::object shortcut(const py::function& function, const std::string& doc,
+                    const std::optional<py::type>& result) {
+  auto* type = result ? reinterpret_cast<PyTypeObject*>(result->inc_ref().ptr()) : nullptr;
+  if (type && !PyType_IsSubtype(type, &PyTuple_Type))
+    throw py::type_error("result must be a tuple type");
+  const int count = type ? 11 : 10;
+  return Shortcut::make(function, doc, count, [=](PyObject* const* values) {
+    const py::object a = as_ready(values[0]), b = as_ready(values[1]);
+    if (!is_ready_pair(a, b) || !is_plain_count(values[count - 1])) return py::object();
+    return warp(a, b, {values + 2, values[count - 1], type ? values[9] : Py_None}, type);
+  });
 }
 
 // A list of series, or an array of shape (series, time, dim), which the views keep alive.
@@ -170,17 +265,15 @@ void on_lists(const py::object& a, const py::object& b, bool single, const Setti
 }
 
 void bind(py::module_& module) {
-  module.def("path", [](py::handle a, py::handle b, py::handle convert, const py::tuple& options,
-                        py::handle threads, py::handle memory) {
-    const Settings settings(options, threads, memory);
-    return to_python(
-        on_pair(a, b, convert, settings, [](const auto&... all) { return dtw(all...); }));
+  module.def("shortcut", shortcut);
+  module.def("path", [](py::handle a, py::handle b, const py::tuple& options, py::handle threads,
+                        py::handle memory) {
+    return warp(a, b, {options, threads, memory}, &PyTuple_Type);
   });
-  module.def("distance", [](py::handle a, py::handle b, py::handle convert,
-                            const py::tuple& options, py::handle threads) {
-    return on_pair(a, b, convert, Settings(options, threads),
-                   [](const auto&... all) { return dtw_distance(all...); });
-  });
+  module.def("distance",
+             [](py::handle a, py::handle b, const py::tuple& options, py::handle threads) {
+               return warp(a, b, {options, threads}, nullptr);
+             });
   module.def("from_costs", [](const py::array& costs, const py::tuple& options, py::handle threads,
                               py::handle memory) {
     const Settings settings(options, threads, memory);

@@ -1,28 +1,21 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 _Floats = NDArray[np.floating[Any]]
-_Convert = Callable[[ArrayLike, ArrayLike], tuple[_Floats, _Floats]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Series = _Floats | list[_Floats]
 _Result = tuple[NDArray[np.intp], float, float]
 # radius, max_slope, metric, steps, penalty, open_begin, open_end
 _Options = tuple[int | None, float | None, str, str, float, bool, bool]
 
+def shortcut(function: _Function, doc: str, result: type[_Result] | None, /) -> _Function: ...
 def path(
-    a: ArrayLike,
-    b: ArrayLike,
-    convert: _Convert,
-    options: _Options,
-    threads: int,
-    path_memory: int,
-    /,
+    a: _Floats, b: _Floats, options: _Options, threads: int, path_memory: int, /
 ) -> _Result: ...
-def distance(
-    a: ArrayLike, b: ArrayLike, convert: _Convert, options: _Options, threads: int, /
-) -> float: ...
+def distance(a: _Floats, b: _Floats, options: _Options, threads: int, /) -> float: ...
 def from_costs(costs: _Floats, options: _Options, threads: int, path_memory: int, /) -> _Result: ...
 def matrix(
     a: _Series, b: _Series, single: bool, distances: _Floats, options: _Options, threads: int, /

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import dtw as core
+from pynmf._runtime import thread_count
 from pynmf.warping._input import (
     FLOAT32,
     FLOAT64,
@@ -18,7 +19,6 @@ from pynmf.warping._input import (
     Steps,
     as_floats,
     as_series,
-    threads,
 )
 
 Collection = ArrayLike | Iterable[ArrayLike]
@@ -117,7 +117,7 @@ def dtw_matrix(
     a = _as_collection(A, "A")
     b = a if B is None or B is A else _as_collection(B, "B")
     if client is None or not (len(a) and len(b)):
-        return _matrix(a, b, options, threads(n_threads))
+        return _matrix(a, b, options, thread_count(n_threads))
     a, b, _ = _in_one_precision(a, b)
     symmetric = a is b and steps != "asymmetric" and not (open_begin or open_end)
     return _on_cluster(partial(_block, options), a, b, symmetric, client)
@@ -208,5 +208,5 @@ def dtw_nearest(
     if not isinstance(k, Integral) or not 1 <= k <= len(b):
         raise ValueError(f"k must be from 1 to the number of candidates, {len(b)}; got {k!r}")
     found = Neighbors(np.empty((len(a), k), np.intp), np.empty((len(a), k)))
-    core.nearest(*_in_one_precision(a, b), *found, options, threads(n_threads))
+    core.nearest(*_in_one_precision(a, b), *found, options, thread_count(n_threads))
     return found

@@ -1,12 +1,9 @@
 """Turns a caller's series into arrays for the core, which checks shapes, values and options."""
 
-from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from pynmf._runtime import thread_count
 
 Metric = Literal["squared", "absolute", "euclidean", "cosine"]
 Steps = Literal["symmetric1", "symmetric2", "asymmetric"]
@@ -14,16 +11,14 @@ Floats = NDArray[np.floating[Any]]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
-# Remembered, because the check takes longer than warping a short pair.
-threads = lru_cache(typed=True)(thread_count)
-
 
 def refuse_masked(values: Any, name: str) -> None:
     """NumPy's conversions would drop the mask of an array, or of the rows in a list."""
     rows = isinstance(values, list | tuple) and values and hasattr(values[0], "__len__")
-    for part in values if rows else (values,):
-        if hasattr(part, "mask") and np.ma.is_masked(part):
-            raise ValueError(f"{name} has masked values; drop or fill in those frames")
+    parts = values if rows else (values,)
+    maskable = any(hasattr(kind, "mask") for kind in set(map(type, parts)))
+    if maskable and any(map(np.ma.is_masked, parts)):
+        raise ValueError(f"{name} has masked values; drop or fill in those frames")
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -52,6 +47,6 @@ def as_series(values: ArrayLike, name: str) -> Floats:
 def as_pair(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
     """Two series of one precision."""
     x, y = as_series(a, "a"), as_series(b, "b")
-    if x.dtype == y.dtype:
-        return x, y
-    return x.astype(FLOAT64, copy=False), y.astype(FLOAT64, copy=False)
+    if x.dtype != y.dtype:
+        x, y = x.astype(FLOAT64, copy=False), y.astype(FLOAT64, copy=False)
+    return x, y

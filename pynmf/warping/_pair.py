@@ -1,12 +1,16 @@
 """Warping one pair of series."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import dtw as core
-from pynmf.warping._input import Metric, Steps, as_floats, as_pair, threads
+from pynmf._runtime import thread_count
+from pynmf.warping._input import Metric, Steps, as_floats, as_pair
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class DTWResult(NamedTuple):
@@ -27,6 +31,19 @@ class DTWResult(NamedTuple):
     distance: float
 
 
+def _shortcut(result: type[DTWResult] | None) -> Callable[[Function], Function]:
+    """Let the core answer a call on plain arrays or lists, without entering the function."""
+
+    def decorate(function: Function) -> Function:
+        defaults = function.__kwdefaults__ or {}
+        keywords = ", ".join(f"{name}={value!r}" for name, value in defaults.items())
+        doc = f"{function.__name__}(a, b, radius=None, *, {keywords})\n--\n\n{function.__doc__}"
+        return core.shortcut(function, doc, result)
+
+    return decorate
+
+
+@_shortcut(DTWResult)
 def dtw(
     a: ArrayLike,
     b: ArrayLike,
@@ -82,9 +99,10 @@ def dtw(
     [[0, 0], [1, 0], [2, 0], [3, 1], [4, 2], [5, 3]]
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    return DTWResult._make(core.path(a, b, as_pair, options, threads(n_threads), path_memory))
+    return DTWResult._make(core.path(*as_pair(a, b), options, thread_count(n_threads), path_memory))
 
 
+@_shortcut(None)
 def dtw_distance(
     a: ArrayLike,
     b: ArrayLike,
@@ -117,7 +135,7 @@ def dtw_distance(
     9.0
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    return core.distance(a, b, as_pair, options, threads(n_threads))
+    return core.distance(*as_pair(a, b), options, thread_count(n_threads))
 
 
 def dtw_from_costs(
@@ -157,4 +175,4 @@ def dtw_from_costs(
     matrix = as_floats(costs, "costs")
     if matrix.ndim != 2:
         raise ValueError(f"costs must be a matrix; got shape {matrix.shape}")
-    return DTWResult._make(core.from_costs(matrix, options, threads(n_threads), path_memory))
+    return DTWResult._make(core.from_costs(matrix, options, thread_count(n_threads), path_memory))

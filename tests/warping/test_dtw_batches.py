@@ -13,7 +13,7 @@ from pynmf.warping import dtw_distance, dtw_matrix, dtw_nearest
 def problems(draw):
     """Two lists of series, and options."""
     rng, dtype, longest = draw(generators), draw(precisions), draw(lengths(90))
-    dims = draw(st.sampled_from([1, 1, 2, 7, 19]))
+    dims = draw(st.sampled_from([1, 1, 2, 7, 9, 19, 130]))
     shortest = max(1, int(longest * draw(st.sampled_from([1, 0.8, 0.1]))))
     kind = draw(st.sampled_from(["walks", "walks", "ties", "extreme"]))
 
@@ -65,11 +65,11 @@ def test_pruning_never_changes_the_neighbours(isa, problem, k, n_threads):
     np.testing.assert_array_equal(found.indices, np.argsort(expected, kind="stable")[:, :k])
 
 
-@pytest.mark.parametrize("shape", [(70, 120), (40, 60, 3), (3, 2500)])
+@pytest.mark.parametrize("shape", [(70, 120), (40, 60, 3), (3, 2500), (3, 8000)])
 def test_threads_and_blocks_give_the_same_matrix(shape):
     A = np.random.default_rng(0).normal(size=shape).cumsum(axis=1)
     whole = dtw_matrix(A, n_threads=1)
-    np.testing.assert_array_equal(dtw_matrix(A, n_threads=4), whole)
+    np.testing.assert_array_equal(dtw_matrix(A, n_threads=8), whole)
     np.testing.assert_array_equal(dtw_matrix(A[1:30], A[2:], n_threads=2), whole[1:30, 2:])
     found = dtw_nearest(A[:1], A[1:], k=2, n_threads=4)
     np.testing.assert_array_equal(found.indices[0], np.argsort(whole[0, 1:])[:2])

@@ -53,7 +53,7 @@ def test_ties_go_diagonal_and_then_up():
 
 
 @each_route
-@pytest.mark.parametrize("shape", [(20,), (150,), (70, 3), (70, 40)])
+@pytest.mark.parametrize("shape", [(20,), (150,), (70, 3), (70, 40), (12, 40), (70, 130)])
 def test_any_layout_gives_the_answer_of_a_copy(distance, shape):
     a, b = np.random.default_rng(0).normal(size=(2, *shape))
     read_only = a.copy()
@@ -70,7 +70,8 @@ def test_any_layout_gives_the_answer_of_a_copy(distance, shape):
 def test_swapping_keeps_the_cost_of_symmetric_options(rng, n, m, chosen, metric):
     chosen = {**chosen, "metric": metric, "open_begin": False, "open_end": False}
     chosen["steps"] = chosen["steps"].replace("asymmetric", "symmetric2")
-    a, b = rng.normal(size=(n, 2)), rng.normal(size=(m, 2))
+    dims = rng.choice([2, 9, 40, 130])
+    a, b = rng.normal(size=(n, dims)), rng.normal(size=(m, dims))
     try:
         forward = dtw(a, b, **chosen)
     except ValueError:
@@ -185,11 +186,13 @@ def test_bad_input_is_named(call, message):
 
 
 @settings(max_examples=200)
-@given(generators, lengths(40), options(), st.sampled_from([1, 3, 9, 40]), st.data())
+@given(generators, lengths(140), options(), st.sampled_from([1, 3, 9, 40, 130]), st.data())
 def test_no_bad_value_goes_unnoticed(rng, n, chosen, dims, data):
-    pair = rng.normal(size=(2, n, dims)).astype(data.draw(reference.precisions))
-    which, frame = rng.integers(2), rng.integers(n)
-    pair[which, frame, rng.integers(dims)] = rng.choice([np.nan, np.inf, -np.inf])
+    dtype, m = data.draw(reference.precisions), data.draw(reference.second_length(n, 140))
+    pair = [rng.normal(size=(length, dims)).astype(dtype) for length in (n, m)]
+    which = rng.integers(2)
+    frame = rng.integers(len(pair[which]))
+    pair[which][frame, rng.integers(dims)] = rng.choice([np.nan, np.inf, -np.inf])
     for call in dtw, dtw_distance:
         with pytest.raises(ValueError, match=f"{'ab'[which]} holds .* at frame {frame};"):
             call(*pair, metric=data.draw(st.sampled_from(reference.METRICS)), **chosen)
@@ -221,8 +224,8 @@ def test_the_raw_bindings_answer_or_refuse(a, b, single, rows, cols):
     plain = None, None, "squared", "symmetric1", 0.0, False, False
     out, indices = np.zeros((rows, cols)), np.zeros((rows, cols), np.intp)
     for call in (
-        lambda: core.path(a, b, lambda *pair: pair, plain, 0, 0)[1],
-        lambda: core.distance(a, b, lambda *pair: pair, plain[: 7 - rows % 2], cols),
+        lambda: core.path(a, b, plain, 0, 0)[1],
+        lambda: core.distance(a, b, plain[: 7 - rows % 2], cols),
         lambda: core.from_costs(a, plain, 0, 0)[1],
         lambda: core.matrix(a, [b] * cols, single, out, plain, 0) or out,
         lambda: core.nearest([a] * rows, [b, b], single, indices, out, plain, 0) or out,

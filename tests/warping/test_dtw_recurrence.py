@@ -16,7 +16,7 @@ memories = st.sampled_from([0, 2000, 1 << 26])
 @given(generators, lengths(140), precisions, options(), memories, st.data())
 def test_series_match_the_reference(isa, rng, n, dtype, chosen, memory, data):
     m = data.draw(reference.second_length(n, 140))
-    dims = data.draw(st.sampled_from([1, 1, 2, 5, 16, 70]))
+    dims = data.draw(st.sampled_from([1, 1, 2, 5, 9, 16, 70, 300]))
     metric = data.draw(st.sampled_from(["squared", *reference.METRICS]))
     # Small whole numbers have exact sums, and many ties.
     a, b = (rng.integers(-2, 3, (length, dims)).astype(dtype) for length in (n, m))
@@ -36,6 +36,32 @@ def test_series_match_the_reference(isa, rng, n, dtype, chosen, memory, data):
         close = pytest.approx(cost, rel=200 * float(np.finfo(dtype).eps), abs=1e-12)
         assert result.cost == close
         assert reference.path_cost(costs, result.path, **chosen) == close
+
+
+@pytest.mark.parametrize("dims", [1, 3, 9, 35, 1100])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_few_cells_a_frame(isa, dims, dtype):
+    """Every narrow width has its own code."""
+    rng = np.random.default_rng(0)
+    thin = [(n, m, None) for short in range(1, 8) for n, m in [(short, 23), (23, short)]]
+    banded = [(70, 70 + extra, radius) for extra in (-2, -1, 0, 1) for radius in (0, 1, 2, 3, 15)]
+    for n, m, radius in thin + banded:
+        a, b = (rng.integers(-1, 2, (length, dims)).astype(dtype) for length in (n, m))
+        costs = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+        cost, path = reference.warp(costs, radius)
+        result = dtw(a, b, radius)
+        assert (result.cost, result.path.tolist()) == (cost, path.tolist())
+        assert dtw_distance(a, b, radius) == np.sqrt(cost)
+
+
+@pytest.mark.parametrize(("m", "radius"), [(150_000, 2), (4, None)])
+def test_a_slim_pair_resumes_between_polls(m, radius):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-3, 4, (length, 16)).astype(float) for length in (150_000, m))
+    result = dtw(a, b, radius)
+    i, j = result.path.T
+    assert result.cost == np.square(a[i] - b[j]).sum()
+    assert result.cost == dtw(a, b, radius, penalty=1e-300).cost  # That takes another kernel.
 
 
 @on_each_isa

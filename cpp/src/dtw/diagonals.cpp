@@ -1,32 +1,20 @@
 #include "dtw/diagonals.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "dtw/scratch.hpp"
-#include "dtw/series.hpp"
 #include "dtw/window.hpp"
 
 namespace pynmf::warping {
 
 template <class T>
-bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options) {
-  const Reach reach(a.rows, b.rows, options.radius);
-  const Index diagonals = reach.below + reach.above + 1, dims = a.cols;
-  const Index per_register = 2 * kernels<DiagonalKernel<T>>().lanes;
-  if (!suits_diagonals(options) || diagonals > diagonal_registers * per_register) return false;
-  if (std::max(a.rows, b.rows) * dims > 1 << 23) return false;  // The kernel does not poll.
-  if (dims > most_packed_dims<T>)
-    return diagonals <= std::min(std::max<Index>(dims, 15), most_whole_diagonals);
-  return dims * round_up(diagonals, per_register) <= 16 * per_register;
-}
-
-template <class T>
 DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& options,
-                          bool with_path) {
+                          bool along_frames, bool with_path) {
   const auto& kernel = kernels<DiagonalKernel<T>>();
   const Reach reach(a.rows, b.rows, options.radius);
-  const Index L = kernel.lanes;
-  Scratch<T, 2048> memory;
+  const Index L = kernel.lanes, margin = (diagonal_registers + 1) * L;
+  Scratch<T, 4096> memory;
   Scratch<std::uint16_t, 4096> words;
   const Diagonals<T> problem{
       a,
@@ -34,9 +22,8 @@ DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& op
       make_problem<T>(a.cols, options),
       reach.below,
       reach.above,
-      memory.reserve((a.rows + b.rows) * a.cols +
-                     4 * diagonal_margin * std::min(a.cols, most_packed_dims<T>)),
-      with_path ? words.reserve((a.rows + diagonal_margin) * L) : nullptr};
+      along_frames ? nullptr : memory.reserve((a.rows + b.rows + 4 * margin) * a.cols),
+      with_path ? words.reserve((a.rows + margin) * L) : nullptr};
   DtwResult result;
   result.cost = kernel.run(problem);
   if (!with_path || !std::isfinite(result.cost)) return result;
@@ -56,9 +43,9 @@ DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& op
   return result;
 }
 
-template bool fits_diagonals(View<const float>, View<const float>, const DtwOptions&);
-template bool fits_diagonals(View<const double>, View<const double>, const DtwOptions&);
-template DtwResult solve_diagonals(View<const float>, View<const float>, const DtwOptions&, bool);
-template DtwResult solve_diagonals(View<const double>, View<const double>, const DtwOptions&, bool);
+template DtwResult solve_diagonals(View<const float>, View<const float>, const DtwOptions&, bool,
+                                   bool);
+template DtwResult solve_diagonals(View<const double>, View<const double>, const DtwOptions&, bool,
+                                   bool);
 
 }  // namespace pynmf::warping

@@ -9,13 +9,8 @@
 
 namespace pynmf::warping {
 
-constexpr int diagonal_registers = 4;  // The most in each set.
-constexpr int diagonal_margin = 16 * diagonal_registers;
-// Frames with more values are not packed: each cost is a vector sum along the two frames. That adds
-// in another order than strips do, so such a pair must take this route in every call.
-template <class T>
-constexpr Index most_packed_dims = 64 / sizeof(T) - 1;
-constexpr Index most_whole_diagonals = 31;
+constexpr int diagonal_registers = 4;       // The most in each set.
+constexpr Index most_whole_diagonals = 31;  // When costs are summed along frames.
 // For different pairs: the most diagonals, and the longest rows that are faster than in strips.
 constexpr int pair_diagonals = 64, pair_width = 27;
 
@@ -24,7 +19,9 @@ struct Diagonals {
   View<const T> a, b;
   Problem<T> rule;     // Its metric, steps and penalty.
   Index below, above;  // -below <= j - i <= above, and neither reaches outside the matrix.
-  T* memory;           // Room for both series, and for four margins of each packed dimension.
+  // Room for both series, and for four margins of (diagonal_registers + 1) * L a dimension. Null
+  // if costs are summed along frames.
+  T* memory;
   // If not null, gets L words for each round. Diagonal d is in word d / 2 % L, from bit
   // 4 * (d / 2 / L) + 2 * (d % 2).
   std::uint16_t* moves;
@@ -43,18 +40,9 @@ struct DiagonalKernel {
   static const DiagonalKernel& compiled();
 };
 
-inline bool suits_diagonals(const DtwOptions& options) {
-  return options.steps != DtwSteps::asymmetric && options.max_slope == 0 && !options.open_begin &&
-         !options.open_end;
-}
-
-// Whether the kernel is the faster for one pair. Swapping the series does not change the answer.
-template <class T>
-bool fits_diagonals(View<const T> a, View<const T> b, const DtwOptions& options);
-
-// The cost, and the path if the cost is finite. It is not if a or b holds NaN or infinity.
+// The cost, and the path if the cost is finite.
 template <class T>
 DtwResult solve_diagonals(View<const T> a, View<const T> b, const DtwOptions& options,
-                          bool with_path);
+                          bool along_frames, bool with_path);
 
 }  // namespace pynmf::warping

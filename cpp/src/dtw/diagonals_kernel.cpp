@@ -1,129 +1,137 @@
 #include "dtw/diagonals.hpp"
-#include "dtw/vectors.hpp"
+#include "dtw/frame_sums.hpp"
+#include "dtw/layout.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
 namespace {
 
-// Each source of local costs gives those of the L cells (round - q, round + odd + q - below), for q
-// from `first` on. Outside the matrix they are infinite.
+// A source of local costs gives those of the L cells (round - q, round + odd + q - below), for q
+// from r * L on, once it has been told the round. Above and left of the matrix they are infinite.
 
 // Small frames, packed as [dim][time]: a backwards, and both between infinite margins.
-template <class T>
-struct PackedFrames {
-  PYNMF_INLINE explicit PackedFrames(const Diagonals<T>& problem)
-      : stride(problem.a.rows + problem.b.rows + 4 * diagonal_margin),
-        dims(problem.a.cols),
-        absolute(problem.rule.metric == DtwMetric::absolute) {
-    T* a_copy = problem.memory + diagonal_margin;
-    T* b_copy = a_copy + problem.a.rows + 2 * diagonal_margin;
-    for (Index k = 0; k < dims; ++k) {
-      pad<-1>(problem.a.block(0, k, problem.a.rows, 1), infinity<T>, a_copy + k * stride);
-      pad<1>(problem.b.block(0, k, problem.b.rows, 1), -infinity<T>, b_copy + k * stride);
-    }
-    a = a_copy + problem.a.rows - 1;
-    b = b_copy - problem.below;
-  }
-
-  template <int direction>
-  PYNMF_INLINE static void pad(View<const T> series, T margin, T* __restrict copy) {
-    for (int i = 0; i < diagonal_margin; i += lanes<T>) {
-      store(copy - diagonal_margin + i, splat(margin));
-      store(copy + series.rows + i, splat(margin));
-    }
-    T* first = direction > 0 ? copy : copy + series.rows - 1;
-    for (Index i = 0; i < series.rows; ++i) first[direction * i] = series(i, 0);
-  }
-
-  PYNMF_INLINE Vec<T> differences(Index round, int odd, Index first) const {
-    return load(a - round + first) - load(b + round + odd + first);
-  }
-
-  PYNMF_INLINE Vec<T> operator()(Index round, int odd, Index first) const {
-    Vec<T> sum = {};
-    for (Index k = 0; k < dims; ++k)
-      sum = add_difference<T>(sum, differences(round, odd, first + k * stride), absolute);
-    return sum;
-  }
-
-  const T *a, *b;
-  Index stride, dims;
-  bool absolute;
-};
-
-// Large frames, read where they lie. Costs are computed row by row, a few rounds ahead of their
-// use.
-template <class T>
-class WholeFrames {
+template <class T, int R>
+class PackedFrames {
  public:
-  explicit WholeFrames(const Diagonals<T>& problem)
-      : a_(contiguous(problem.a, problem.memory)),
-        b_(contiguous(problem.b, problem.memory + a_.rows * a_.cols)),
+  PYNMF_INLINE explicit PackedFrames(const Diagonals<T>& problem)
+      : rows_(problem.a.rows),
+        cols_(problem.b.rows),
         below_(problem.below),
-        diagonals_(problem.below + problem.above + 1),
+        stride_(problem.a.rows + problem.b.rows + 4 * margin),
+        dims_(problem.a.cols),
         absolute_(problem.rule.metric == DtwMetric::absolute) {
-    for (int i = 0; i < rounds * 2 * width; i += L) store(ring_ + i, splat(infinity<T>));
+    const View<const T> a = problem.a, b = problem.b;
+    T *a_copy = problem.memory + margin, *b_copy = a_copy + a.rows + 2 * margin;
+    pack<-1>(a, infinity<T>, a_copy);
+    pack<1>(b, -infinity<T>, b_copy);
+    a_ = a_copy + a.rows - 1;
+    b_ = b_copy - problem.below;
   }
 
-  PYNMF_INLINE Vec<T> operator()(Index round, int odd, Index first) {
-    if (!odd && !first)
-      for (; row_ <= round + lead; ++row_) absolute_ ? fill_row<true>() : fill_row<false>();
-    return load(&cost(round, odd, first));
+  // For scalars. It needs no seek().
+  PYNMF_INLINE Vec<T> differences(Index round, int odd, int r) const {
+    return load(a_ - round + r * L) - load(b_ + round + odd + r * L);
+  }
+
+  PYNMF_INLINE void seek(Index round) {
+    if (round > filled_ + 1) absolute_ ? fill<true>(round) : fill<false>(round);
+  }
+  PYNMF_INLINE Vec<T> costs(Index round, int odd, int r) const {
+    return costs_[r][2 * (round - filled_) + odd];
   }
 
  private:
-  static constexpr int L = lanes<T>, width = 16, rounds = 32, lead = 4;
-  static_assert(2 * width >= most_whole_diagonals && lead + most_whole_diagonals / 2 < rounds);
+  static constexpr int L = lanes<T>, margin = (R + 1) * L;
 
-  static View<const T> contiguous(View<const T> series, T* copy) {
-    if (series.col_stride == 1) return series;
-    for (Index i = 0; i < series.rows; ++i)
-      for (Index k = 0; k < series.cols; ++k) copy[i * series.cols + k] = series(i, k);
-    return {copy, series.rows, series.cols};
+  template <int direction>
+  PYNMF_INLINE void pack(View<const T> series, T outside, T* copy) const {
+    for (Index k = 0; k < dims_; ++k)
+      for (int i = 0; i < margin; i += L) {
+        store(copy + k * stride_ - margin + i, splat(outside));
+        store(copy + k * stride_ + series.rows + i, splat(outside));
+      }
+    const Index first = direction > 0 ? 0 : series.rows - 1;
+    if (dims_ > 1)
+      return transpose_series<T>(
+          {&series(first, 0), series.rows, dims_, direction * series.row_stride, series.col_stride},
+          copy, stride_);
+    for (Index i = 0; i < series.rows; ++i) copy[first + direction * i] = series(i, 0);
   }
 
-  PYNMF_INLINE T& cost(Index round, Index odd, Index q) {
-    return ring_[((round & (rounds - 1)) * 2 + odd) * width + q];
+  // Two rounds at once, which share their loads.
+  template <bool absolute>
+  PYNMF_INLINE void fill(Index round) {
+    for (int r = 0; r < R; ++r) {
+      const Index i = round - r * L, j = round + r * L - below_;  // Of the first lane.
+      const bool inside = i >= -1 && i - L < rows_ && j + L >= -1 && j < cols_;
+      const Vec<T> start = in_register(splat(inside ? T(0) : infinity<T>));
+      Vec<T> sums[4] = {start, start, start, start};
+      const T *a = a_ - round + r * L, *b = b_ + round + r * L;
+      for (Index k = 0; inside && k < dims_; ++k, a += stride_, b += stride_) {
+        const Vec<T> x[] = {in_register(load(a)), in_register(load(a - 1))};
+        const Vec<T> y[] = {load(b), in_register(load(b + 1)), load(b + 2)};
+        PYNMF_UNROLL
+        for (int v = 0; v < 4; ++v)
+          sums[v] = add_difference<T>(sums[v], x[v / 2] - y[(v + 1) / 2], absolute);
+      }
+      PYNMF_UNROLL
+      for (int v = 0; v < 4; ++v) costs_[r][v] = sums[v];
+    }
+    filled_ = round;
   }
-  PYNMF_INLINE T& cost(Index diagonal) {
-    return cost(row_ + (diagonal >> 1), diagonal & 1, diagonal >> 1);
+
+  const T *a_, *b_;
+  const Index rows_, cols_, below_, stride_, dims_;
+  const bool absolute_;
+  Index filled_ = -2;
+  Vec<T> costs_[R][4];
+};
+
+// Large frames, read where they lie. Costs are computed two rows at a time, a few rounds ahead of
+// their use, and wait in a ring.
+template <class T>
+class WholeFrames {
+ public:
+  PYNMF_INLINE explicit WholeFrames(const Diagonals<T>& problem) : p_(problem) {
+    for (Index time = 0; time < min(times, p_.a.rows + p_.b.rows + 2); ++time)
+      for (int q = 0; q < width; q += L)
+        store(slot(time + p_.below / 2 * 2, q), splat(infinity<T>));
+  }
+
+  PYNMF_INLINE void seek(Index round) {
+    for (; row_ <= round + lead && row_ < p_.a.rows; row_ += 2)
+      p_.rule.metric == DtwMetric::absolute ? fill_rows<true>() : fill_rows<false>();
+  }
+  PYNMF_INLINE Vec<T> costs(Index round, int odd, int r) {
+    return load(slot(2 * round + odd, r * L));
+  }
+
+ private:
+  static constexpr int L = lanes<T>, width = 16, lead = 4, C = 4;
+  static constexpr Index times = 64, stride = width + 8;  // Blocks reach a little past the band.
+  static_assert(2 * width >= most_whole_diagonals && 2 * (lead + width + C) < times);
+
+  PYNMF_INLINE T* slot(Index time, Index q) {
+    return ring_ + (time & (times - 1)) * stride + 8 + q;
   }
 
   template <bool absolute>
-  PYNMF_INLINE void fill_row() {
-    const Index end = row_ < a_.rows ? min(diagonals_, b_.rows + below_ - row_) : 0;
-    for (Index d = end; d < diagonals_; ++d) cost(d) = infinity<T>;
-    fill<absolute, 3>(max<Index>(below_ - row_, 0), end);
-  }
-
-  // C cells at a time, which share the loads of a.
-  template <bool absolute, int C>
-  PYNMF_INLINE void fill(Index d, Index end) {
-    const Index dims = a_.cols, whole = dims & -L;
-    for (; d + C <= end; d += C) {
-      const T *x = &a_(row_, 0), *y = &b_(row_ + d - below_, 0);
-      const auto differences = [&](int c, Index k) {
-        return load(x + k) - load(y + c * b_.row_stride + k);
-      };
-      Vec<T> sums[C] = {};
-      for (Index k = 0; k < whole; k += L)
-        for (int c = 0; c < C; ++c)
-          sums[c] = add_difference<T>(sums[c], differences(c, k), absolute);
-      if (whole < dims) {  // The last vector overlaps the one before it.
-        const auto fresh = lane_numbers<T>() >= T(L - (dims - whole));
-        for (int c = 0; c < C; ++c)
-          sums[c] =
-              add_difference<T>(sums[c], fresh ? differences(c, dims - L) : Vec<T>{}, absolute);
-      }
-      for (int c = 0; c < C; ++c) cost(d + c) = sum_lanes<T>(sums[c]);
+  PYNMF_INLINE void fill_rows() {
+    const View<const T> a = p_.a, b = p_.b;
+    const Index i = row_, below = p_.below, last = min(i + 1 + p_.above, b.rows - 1);
+    const T* x[] = {&a(i, 0), &a(min(i + 1, a.rows - 1), 0)};
+    for (Index j = max<Index>(i - below, 0); j <= last; j += C) {
+      const T* y[C];
+      PYNMF_UNROLL
+      for (int c = 0; c < C; ++c) y[c] = &b(min(j + c, last), 0);
+      block_along<absolute, 2, C>(x, y, 0, a.cols, [&](int r, int c, T cost) {
+        *slot(i + j + below + (r + c), (j - i + below + (c - r)) >> 1) = cost;
+      });
     }
-    if constexpr (C > 1) fill<absolute, C - 1>(d, end);
   }
 
-  const View<const T> a_, b_;
-  const Index below_, diagonals_;
-  const bool absolute_;
+  const Diagonals<T>& p_;
   Index row_ = 0;
-  alignas(64) T ring_[rounds * 2 * width];
+  alignas(64) T ring_[times * stride + 8];
 };
 
 template <class T, int R, class Frames, bool plain, bool record>
@@ -140,7 +148,7 @@ T run(const Diagonals<T>& problem) {
   const V outside = splat(infinity<T>);
   V totals[2][R], walls[2];  // A wall makes the diagonals past the band infinite.
 
-#pragma GCC unroll 8
+  PYNMF_UNROLL
   for (int v = 0; v < 2 * R; ++v) {
     const V diagonals = 2 * lane_numbers<T>() + T(v % 2 + v / 2 * 2 * L);
     totals[v % 2][v / 2] = diagonals == T(below) ? V{} : outside;
@@ -151,7 +159,8 @@ T run(const Diagonals<T>& problem) {
   std::uint16_t* words = problem.moves;
   for (Index round = below / 2; round < n + corner / 2; ++round, weight = later_weight) {
     Vec<MoveWord<T>> moves = {};
-#pragma GCC unroll 8
+    if constexpr (!plain) frames.seek(round);
+    PYNMF_UNROLL
     for (int v = 0; v < 2 * R; ++v) {
       const int odd = v / R, r = v % R;
       const V* other = totals[!odd];
@@ -161,10 +170,10 @@ T run(const Diagonals<T>& problem) {
       V& total = totals[odd][r];
       V straight = total, bent = min(other[r], shifted);
       if constexpr (plain) {
-        const V difference = walled(frames.differences(round, odd, r * L));
+        const V difference = walled(frames.differences(round, odd, r));
         total = add_square(min(min(total, other[r]), shifted), difference);
       } else {
-        V term = walled(frames(round, odd, r * L));
+        V term = walled(frames.costs(round, odd, r));
         if (euclidean) term = roots<T>(term);
         straight += weight * term;
         bent += term + penalty;
@@ -180,28 +189,17 @@ T run(const Diagonals<T>& problem) {
     }
   }
   T last[2][R * L];
-#pragma GCC unroll 8
+  PYNMF_UNROLL
   for (int v = 0; v < 2 * R; ++v) store(last[v % 2] + v / 2 * L, totals[v % 2][v / 2]);
   return last[corner % 2][corner / 2];
 }
 
-// A band of one diagonal needs no minima.
-template <class T>
-T run_straight(View<const T> a, View<const T> b) {
-  T total = 0;
-  for (Index i = 0; i < a.rows; ++i) total = add_square(total, a(i, 0) - b(i, 0));
-  return total;
-}
-
 template <class T, int R, bool record>
 T choose_frames(const Diagonals<T>& problem) {
-  if (!record && problem.rule.plain_scalars() && problem.below + problem.above == 0)
-    return run_straight(problem.a, problem.b);
-  if (problem.rule.plain_scalars()) return run<T, R, PackedFrames<T>, true, record>(problem);
+  if (problem.rule.plain_scalars()) return run<T, R, PackedFrames<T, R>, true, record>(problem);
   if constexpr (2 * (R - 1) * lanes<T> < most_whole_diagonals)
-    if (problem.a.cols > most_packed_dims<T>)
-      return run<T, R, WholeFrames<T>, false, record>(problem);
-  return run<T, R, PackedFrames<T>, false, record>(problem);
+    if (!problem.memory) return run<T, R, WholeFrames<T>, false, record>(problem);
+  return run<T, R, PackedFrames<T, R>, false, record>(problem);
 }
 
 template <class T, int R = 1>

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "dtw/diagonals.hpp"
+#include "dtw/route.hpp"
 #include "dtw/series.hpp"
 
 namespace pynmf::warping {
@@ -40,7 +40,7 @@ void Lanes<T>::warp(View<const T> a, double* distances, const Execution& executi
   if (together) run(a, costs, execution, pruning);
   for (Index lane = first; lane < count; ++lane) {
     const View<const T> b = members_[lane];
-    if (together && !(a.cols > most_packed_dims<T> && fits_diagonals(a, b, options_))) {
+    if (together && !alone_[lane]) {
       distances[lane] = to_distance(costs[lane], options_.metric);
       if (costs[lane] > pruning.limit || !out_of_range(distances[lane], a, b)) continue;
     }
@@ -75,9 +75,8 @@ void Lanes<T>::plan(Index rows) {
   if (widest.width() * dims * L * sizeof(T) > 1 << 19) effort_ *= 1.5;  // b leaves the cache.
   effort_alone_ = 0;
   for (Index lane = 0; lane < members; ++lane) {
-    if (dims > most_packed_dims<T> &&
-        fits_diagonals<T>({nullptr, rows, dims}, members_[lane], options_))
-      continue;  // See warp().
+    alone_[lane] = choose_route<T>(rows, cols(lane), dims, options_).along_frames;
+    if (alone_[lane]) continue;
     effort_alone_ += Effort(all.tall, windows_[window_of[lane]], dims).for_one_pair() +
                      double(2 * (rows + cols(lane)) * dims + 1000);
   }

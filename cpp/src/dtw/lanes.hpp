@@ -53,7 +53,8 @@ class Lanes {
   std::vector<Window> windows_;
   std::vector<Window::Times> times_;  // Of each strip, over all lanes.
   Buffer<T> bands_;
-  bool narrow_ = false;  // Whether the diagonal kernel serves.
+  bool alone_[max_lanes] = {};  // Whether a pair's route adds in another order than lanes do.
+  bool narrow_ = false;         // Whether the diagonal kernel serves.
   double effort_ = 0, effort_alone_ = 0;
 
   Buffer<T> a_, b_, edge_, tap_, tails_;

@@ -32,24 +32,31 @@ void pack_a(View<const T> a, T* packed) {
           [=](std::size_t i) { return i / height * strip + Layout::slot(i % height); });
 }
 
+// Copies a series as [dim][time].
+template <class T>
+void transpose_series(View<const T> series, T* to, Index stride) {
+  constexpr int L = lanes<T>;
+  if (series.col_stride != 1 || series.rows < L || series.cols < L)
+    return scatter(series, to, stride, [](std::size_t j) { return j; });
+  constexpr Index rows_at_once = 4 * L;
+  for (Index top = 0; top < series.rows; top += rows_at_once)
+    for (Index dim = 0; dim < series.cols; dim += L)
+      for (Index row = top; row < min(top + rows_at_once, series.rows); row += L) {
+        const Index j = min(row, series.rows - L),
+                    k = min(dim, series.cols - L);  // The last ones overlap.
+        transpose_block<T>([&](int i) { return &series(j + i, k); },
+                           [&](int i) { return to + (k + i) * stride + j; });
+      }
+}
+
 // Large frames of b, as [dim][j].
 template <class T>
 void pack_transposed(View<const T> b, T* packed) {
   constexpr int L = lanes<T>;
   const Index stride = transposed_stride(b.rows, L);
-  for (Index k = 1; k <= b.cols; ++k)
-    for (Index j = b.rows / L * L; j < stride; j += L)
-      store(packed + (k - 1) * stride + j, Vec<T>{});
-  if (b.col_stride != 1 || b.rows < L || b.cols < L)
-    return scatter(b, packed, stride, [](std::size_t j) { return j; });
-  constexpr Index rows_at_once = 4 * L;
-  for (Index top = 0; top < b.rows; top += rows_at_once)
-    for (Index dim = 0; dim < b.cols; dim += L)
-      for (Index row = top; row < min(top + rows_at_once, b.rows); row += L) {
-        const Index j = min(row, b.rows - L), k = min(dim, b.cols - L);  // The last ones overlap.
-        transpose_block<T>([&](int i) { return &b(j + i, k); },
-                           [&](int i) { return packed + (k + i) * stride + j; });
-      }
+  for (Index k = 0; k < b.cols; ++k)
+    for (Index j = b.rows / L * L; j < stride; j += L) store(packed + k * stride + j, Vec<T>{});
+  transpose_series(b, packed, stride);
 }
 
 // The lanes hold rows of one pair. a is [strip][dim][register][lane], b is [dim][j % R][j / R].

@@ -1,9 +1,10 @@
 // Fills a tile with a strip's local costs, ahead of the recurrence. For kernel sources only.
 //
-// Vector s * R + r of a tile is what register r meets at column `column + s`. Every route adds up
-// the dimensions in order, so all give the same bits.
+// Vector s * R + r of a tile is what register r meets at column `column + s`. Unless they are
+// summed along frames, the dimensions are added in order, so every layout gives the same bits.
 #pragma once
 
+#include "dtw/frame_sums.hpp"
 #include "dtw/layout.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
@@ -11,7 +12,7 @@ namespace pynmf::PYNMF_ISA::warp {
 // How many columns are filled at once. A multiple of every vector length.
 constexpr int tile_columns = 64;
 // How many dimensions are added at once: their part of a and b stays in the first-level cache.
-constexpr Index dims_at_once = 64;
+constexpr Index dims_at_once = 50, dims_along_at_once = 512;
 
 // Adds dimensions `from` to `to` of the costs between R vectors a(r, k) and C vectors
 // b[c][k * stride] to out(r, c). It takes differences, because |a|^2 + |b|^2 - 2ab cancels on
@@ -20,17 +21,17 @@ template <bool absolute, int R, int C, class T, class A, class Out>
 PYNMF_INLINE void add_costs(A a, const T* const* b, Index stride, Index from, Index to, Out out) {
   using V = Vec<T>;
   V sum[R * C];
-#pragma GCC unroll 16
+  PYNMF_UNROLL
   for (int v = 0; v < R * C; ++v) sum[v] = from ? load(out(v % R, v / R)) : V{};
   Index k = from;
   do {
-#pragma GCC unroll 16
+    PYNMF_UNROLL
     for (int v = 0; v < R * C; ++v) {
       const V difference = a(v % R, k) - load(b[v / R] + k * stride);
       sum[v] = add_difference<T>(sum[v], difference, absolute);
     }
   } while (++k < to);
-#pragma GCC unroll 16
+  PYNMF_UNROLL
   for (int v = 0; v < R * C; ++v) store(out(v % R, v / R), sum[v]);
 }
 
@@ -43,7 +44,7 @@ template <class Layout, bool absolute, class T = typename Layout::T>
   for (Index from = 0; from < p.dims; from += dims_at_once)
     for (Index s = 0; s < count; s += C) {
       const T* b[C];
-#pragma GCC unroll 16
+      PYNMF_UNROLL
       for (int c = 0; c < C; ++c) b[c] = Layout::columns(p, column + s + c);
       add_costs<absolute, R, C>(
           [&](int r, Index k) { return Layout::rows(a + k * Layout::height, r); }, b,
@@ -81,6 +82,21 @@ PYNMF_INLINE void add_rows(const T* const* a, Index a_stride, const T* b, Index 
   if constexpr (C > 1) add_rows<absolute, R, C / 2>(a, a_stride, b, stride, count, from, to, out);
 }
 
+// The same from the frames of b as they lie, for `count` columns from j, C at a time.
+template <bool absolute, int R, int C, class T>
+[[gnu::noinline]] void add_rows_along(const T* const* a, View<const T> b, Index j, Index count,
+                                      Index from, Index to, T* out) {
+  for (Index s = 0; s < count; s += C) {
+    const T* frames[C];
+    PYNMF_UNROLL
+    for (int c = 0; c < C; ++c) frames[c] = &b(min(max<Index>(j + s + c, 0), b.rows - 1), 0);
+    block_along<absolute, R, C>(a, frames, from, to, [&](int r, int c, T cost) {
+      T& sum = out[r * tile_columns + s + c];
+      sum = from ? sum + cost : cost;
+    });
+  }
+}
+
 // For large frames it pays to compute only the cells in the band, row by row, and then to skew
 // them.
 template <class Layout, bool absolute, class T = typename Layout::T>
@@ -90,7 +106,8 @@ template <class Layout, bool absolute, class T = typename Layout::T>
   const View<const T> frames = p.large_a;
   const Index stride = transposed_stride(p.b_length, L);
   alignas(64) T rows[L][R][tile_columns];
-  for (Index from = 0; from < p.dims; from += dims_at_once)
+  const Index at_once = p.large_b.data ? dims_along_at_once : dims_at_once;
+  for (Index from = 0; from < p.dims; from += at_once)
     for (int lane = 0; lane < L; ++lane) {
       const Index i = strip.row + Layout::offset(lane), j = column - Layout::offset(lane);
       Index first = 0, last = i < frames.rows ? p.b_length - 1 : -1;
@@ -100,16 +117,22 @@ template <class Layout, bool absolute, class T = typename Layout::T>
         last = min(last, strip.last_time + Index(strip.band[(2 * R - 1) * L + lane]) - (i + R - 1));
       const Index begin = max<Index>(first - j, 0), end = min(count, last + 1 - j);
       if (from == 0 && (begin > 0 || end < tile_columns)) {
-#pragma GCC unroll 16
+        PYNMF_UNROLL
         for (int s = 0; s < R * tile_columns; s += L) store(&rows[lane][0][0] + s, Vec<T>{});
       }
       if (begin >= end) continue;
       const T* a[R];
       for (int r = 0; r < R; ++r) a[r] = &frames(min(i + r, frames.rows - 1), 0);
-      const Index vectors = (end - begin + L - 1) / L, s = min(begin, tile_columns - vectors * L);
-      add_rows<absolute, R, (R == 2 ? 4 : vector_registers / 8)>(
-          a, frames.col_stride, p.b + j + s, stride, vectors, from,
-          min(from + dims_at_once, p.dims), &rows[lane][0][s]);
+      constexpr int C = R == 2 ? 4 : vector_registers / 8;
+      const Index to = min(from + at_once, p.dims);
+      if (p.large_b.data) {
+        const Index s = min(begin, tile_columns - (end - begin + C - 1) / C * C);
+        add_rows_along<absolute, R, C>(a, p.large_b, j + s, end - s, from, to, &rows[lane][0][s]);
+      } else {
+        const Index vectors = (end - begin + L - 1) / L, s = min(begin, tile_columns - vectors * L);
+        add_rows<absolute, R, C>(a, frames.col_stride, p.b + j + s, stride, vectors, from, to,
+                                 &rows[lane][0][s]);
+      }
     }
   for (int r = 0; r < R; ++r) skew<Layout>([&](int lane) { return rows[lane][r]; }, r, count, tile);
 }

@@ -65,8 +65,7 @@ class Search {
     const Index dims = query.cols, cols = lengths_.back();
     if (query.rows != rows_) join_windows(query.rows);
     // Where a path may skip frames of the candidate, nothing is known.
-    const bool skips =
-        options_.steps == DtwSteps::asymmetric || options_.open_begin || options_.open_end;
+    const bool skips = !is_symmetric(options_);
     lower_.assign(cols * dims, -infinity<T>);
     upper_.assign(cols * dims, infinity<T>);
     for (Index k = 0; k < dims && !skips; ++k) {

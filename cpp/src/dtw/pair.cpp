@@ -1,5 +1,4 @@
 // The calls on one pair.
-#include "dtw/diagonals.hpp"
 #include "dtw/series.hpp"
 #include "dtw/sweep.hpp"
 
@@ -16,8 +15,10 @@ DtwResult warp_series(View<const T> a, View<const T> b, const DtwOptions& option
   check_shape(b.rows, b.cols, {"b"});
   check_same_dims(a.cols, {"a"}, b.cols, {"b"});
   const auto check_values = [&] { check_finite(a, {"a"}), check_finite(b, {"b"}); };
-  // In a narrow band the check is much of the work, and a bad value shows in the result.
-  const bool check_later = options.metric != DtwMetric::cosine && fits_diagonals(a, b, options);
+  // With few cells a frame the check is much of the work. A path that meets every frame shows a bad
+  // value in its cost.
+  const bool check_later = options.metric != DtwMetric::cosine && suits_diagonals(options) &&
+                           breadth(a.rows, b.rows, options.radius) <= 128;
   if (!check_later) check_values();
   const Frames<T> x(a, options.metric), y(b, options.metric);
   DtwResult result = solve_pair(x.view, y.view, options, with_path, execution);

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "dtw/diagonals.hpp"
+#include "dtw/route.hpp"
 #include "dtw/sweep.hpp"
 #include "pynmf/matrix.hpp"
 
@@ -32,11 +32,29 @@ bool has_tiny_values(View<const T> series) {
   return found;
 }
 
+// The series itself if its frames have no gaps, and otherwise a copy.
+template <class T>
+View<const T> with_whole_frames(View<const T> series, Buffer<T>& copy) {
+  if (series.col_stride == 1) return series;
+  const auto& all = kernels<StripKernels<T>>();
+  const Index stride = transposed_stride(series.cols, all.tall.lanes);
+  all.pack_transposed(series.transposed(), copy.reserve(series.rows * stride));
+  return {copy.data(), series.rows, series.cols, stride};
+}
+
 template <class T>
 DtwResult solve_once(View<const T> a, View<const T> b, const DtwOptions& options, bool with_path,
                      const Execution& execution) {
-  if (fits_diagonals(a, b, options)) return solve_diagonals(a, b, options, with_path);
-  return Sweep<T>(a, b, options, execution).solve(with_path);
+  const Route route = choose_route<T>(a.rows, b.rows, a.cols, options);
+  Buffer<T> copies[2];
+  if (route.along_frames) a = with_whole_frames(a, copies[0]), b = with_whole_frames(b, copies[1]);
+  if (route.kernel == Kernel::slim)
+    return solve_slim(a, b, options.radius, route.along_frames, with_path, execution);
+  if (route.kernel == Kernel::diagonals)
+    return solve_diagonals(a, b, options, route.along_frames, with_path);
+  // Strips would be mostly outside so short a b. Without a path, no tie can tell.
+  if (!with_path && b.rows < 16 && a.rows > b.rows && suits_diagonals(options)) std::swap(a, b);
+  return Sweep<T>(a, b, options, route.along_frames, execution).solve(with_path);
 }
 
 template <class T>

@@ -45,13 +45,6 @@ class Frames {
   Buffer<T> copy_;
 };
 
-template <class T>
-Problem<T> make_problem(Index dims, const DtwOptions& options) {
-  DtwMetric metric = options.metric == DtwMetric::cosine ? DtwMetric::squared : options.metric;
-  if (metric == DtwMetric::euclidean && dims == 1) metric = DtwMetric::absolute;
-  return {.dims = dims, .metric = metric, .steps = options.steps, .penalty = T(options.penalty)};
-}
-
 inline double to_distance(double cost, DtwMetric metric) {
   return metric == DtwMetric::squared ? std::sqrt(cost) : cost;
 }

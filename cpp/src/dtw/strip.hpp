@@ -42,18 +42,27 @@ struct Problem {
   Index dims = 1;
   // If this has data, it is used in place of the packed a, and b is packed transposed.
   View<const T> large_a = {};
-  View<const T> costs = {};               // Used in place of a and b, if it has data.
+  View<const T> large_b = {};  // If this has data too, costs are summed along the frames.
+  View<const T> costs = {};    // Used in place of a and b, if it has data.
   DtwMetric metric = DtwMetric::squared;  // Never cosine.
   DtwSteps steps = DtwSteps::symmetric1;
   T penalty = 0;
 
-  // Whether the recurrence is total = min(three totals) + (a_i - b_j)^2, with one rounding where
-  // the processor can.
-  [[gnu::always_inline]] bool plain_scalars() const {
-    return dims == 1 && !costs.data && metric == DtwMetric::squared &&
-           steps == DtwSteps::symmetric1 && penalty == 0;
+  // Whether the recurrence is total = min(three totals) + |a_i - b_j|^2.
+  [[gnu::always_inline]] bool plain() const {
+    return !costs.data && metric == DtwMetric::squared && steps == DtwSteps::symmetric1 &&
+           penalty == 0;
   }
+  // Then it has one rounding, where the processor can.
+  [[gnu::always_inline]] bool plain_scalars() const { return dims == 1 && plain(); }
 };
+
+template <class T>
+Problem<T> make_problem(Index dims, const DtwOptions& options) {
+  DtwMetric metric = options.metric == DtwMetric::cosine ? DtwMetric::squared : options.metric;
+  if (metric == DtwMetric::euclidean && dims == 1) metric = DtwMetric::absolute;
+  return {.dims = dims, .metric = metric, .steps = options.steps, .penalty = T(options.penalty)};
+}
 
 // One call of the kernel.
 template <class T>

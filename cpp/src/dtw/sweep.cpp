@@ -25,6 +25,10 @@ const StripKernel<T>& choose_kernel(const Window& window, const Problem<T>& prob
 
 }  // namespace
 
+int threads_for_pair(Index span, Index dims, const Execution& execution) {
+  return team_size(execution, span / slab_unit, double(span) * longest_slab * double(dims + 1));
+}
+
 template <class T>
 Sweep<T>::Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions& options,
                 const Execution& execution)
@@ -35,7 +39,6 @@ Sweep<T>::Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions& op
       kernel_(choose_kernel(window_, problem)),
       height_shift_(std::countr_zero(unsigned(kernel_.height))),
       state_size_(state_size(kernel_, options.steps)),
-
       end_{rows - 1, rows + cols - 2} {
   result_.cost = infinity<double>;
   if (options.radius >= 0 || options.open_end) fill_band(0, band_);
@@ -44,16 +47,21 @@ Sweep<T>::Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions& op
     slab_length_ /= 2;
   // Shorter slabs keep the threads' triangles small.
   const Index span = std::min(rows, window_.width());
-  const int threads =
-      team_size(execution, span >> height_shift_, double(span) * slab_length_ * (problem.dims + 1));
+  const int threads = threads_for_pair(span, problem.dims, execution);
   if (threads > 1)
     slab_length_ = std::min(slab_length_, round_up(span / (6 * threads) + 1, slab_unit));
 }
 
 template <class T>
-Sweep<T>::Sweep(View<const T> a, View<const T> b, const DtwOptions& options,
+Sweep<T>::Sweep(View<const T> a, View<const T> b, const DtwOptions& options, bool along_frames,
                 const Execution& execution)
     : Sweep(a.rows, b.rows, make_problem<T>(a.cols, options), options, execution) {
+  problem_.b_length = b.rows;
+  if (along_frames) {
+    problem_.large_a = a;
+    problem_.large_b = b;
+    return;
+  }
   const bool large = Effort(kernel_, window_, a.cols).large;
   const Index a_size = large ? 0 : round_up(a.rows, kernel_.height) * a.cols;
   const Index b_size = b.cols * (large ? transposed_stride(b.rows, kernel_.lanes)
@@ -71,7 +79,6 @@ Sweep<T>::Sweep(View<const T> a, View<const T> b, const DtwOptions& options,
   }
   problem_.a = packed_a;
   problem_.b = packed_b;
-  problem_.b_length = b.rows;
 }
 
 template <class T>

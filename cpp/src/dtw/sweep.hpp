@@ -16,11 +16,15 @@ namespace pynmf::warping {
 // A slab's edge and its part of b stay in the first-level cache.
 constexpr Index longest_slab = 1024;
 
+// How many threads pay for a pair with this many cells at a time.
+int threads_for_pair(Index span, Index dims, const Execution& execution);
+
 template <class T>
 class Sweep {
  public:
   // Two series, as Frames gives them.
-  Sweep(View<const T> a, View<const T> b, const DtwOptions& options, const Execution& execution);
+  Sweep(View<const T> a, View<const T> b, const DtwOptions& options, bool along_frames,
+        const Execution& execution);
   Sweep(View<const T> costs, const DtwOptions& options, const Execution& execution);
 
   // The cost, and the path if the cost is finite. Call it once.

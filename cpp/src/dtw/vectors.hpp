@@ -92,7 +92,7 @@ PYNMF_INLINE V window_of(V low, V high) {
 template <int size, class V, std::size_t... lane>
 PYNMF_INLINE void transpose(V* v, std::index_sequence<lane...> all) {
   constexpr int L = sizeof...(lane);
-#pragma GCC unroll 16
+  PYNMF_UNROLL
   for (int i = 0; i < L; ++i) {
     if (i & size) continue;
     const V x = v[i], y = v[i + size];
@@ -108,10 +108,10 @@ template <class T, class From, class To>
 PYNMF_INLINE Vec<T> transpose_block(From from, To to) {
   constexpr int L = lanes<T>;
   Vec<T> block[L], sum = {};
-#pragma GCC unroll 16
+  PYNMF_UNROLL
   for (int i = 0; i < L; ++i) sum += block[i] = load<T>(from(i));
   transpose<L / 2>(block, std::make_index_sequence<L>());
-#pragma GCC unroll 16
+  PYNMF_UNROLL
   for (int i = 0; i < L; ++i) store(to(i), block[i]);
   return sum;
 }

@@ -13,6 +13,16 @@ constexpr Index max_length = 1'000'000'000;
 
 void check_options(const DtwOptions& options);
 
+// Whether swapping the series keeps the cost.
+inline bool is_symmetric(const DtwOptions& options) {
+  return options.steps != DtwSteps::asymmetric && !options.open_begin && !options.open_end;
+}
+
+// Whether the paths are those of symmetric steps, from corner to corner between two diagonals.
+inline bool suits_diagonals(const DtwOptions& options) {
+  return is_symmetric(options) && options.max_slope == 0;
+}
+
 // The Sakoe-Chiba band within the matrix: -below <= j - i <= above.
 struct Reach {
   Reach() = default;
@@ -21,8 +31,14 @@ struct Reach {
     below = std::min(radius + std::max<Index>(rows - cols, 0), rows - 1);
     above = std::min(radius + std::max<Index>(cols - rows, 0), cols - 1);
   }
+  Index diagonals() const { return below + above + 1; }
   Index below = 0, above = 0;
 };
+
+// The most cells of that band that a frame of the longer series is in.
+inline Index breadth(Index rows, Index cols, Index radius) {
+  return std::min({Reach(rows, cols, radius).diagonals(), rows, cols});
+}
 
 // Row i holds the columns from first(i) to last(i). Neither bound ever falls.
 class Window {
@@ -84,7 +100,9 @@ struct Effort {
     const double vectors = double(window.rows() * (window.width() + kernel.lanes)) / kernel.lanes;
     // A step waits for the one before it, unless local costs keep it busy.
     in_place = steps * double(7 + dims * kernel.registers);
-    by_rows = steps * (7 + 6 * kernel.registers) + vectors * double(dims);
+    // Fewer rows at once share fewer loads.
+    by_rows = steps * (7 + 6 * kernel.registers) +
+              vectors * double(dims) * (kernel.registers < 4 ? 1.4 : 1);
     large = dims >= 32 || (dims > 1 && by_rows < in_place);
   }
   double for_one_pair() const { return large ? by_rows : in_place; }
