@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
-project(timer CXX)
+project(caller CXX)
 
 find_package(pynmf REQUIRED)
 
-add_executable(timer timer.cpp)
-target_link_libraries(timer PRIVATE pynmf::pynmf)
+add_library(caller MODULE caller.cpp)
+target_link_libraries(caller PRIVATE pynmf::pynmf)
