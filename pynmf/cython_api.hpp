@@ -54,9 +54,6 @@ void check_shape(const auto& array, const char* name, Index rows, Index cols) {
 // Dynamic time warping.
 
 auto on_series(const auto& a, const auto& b, const auto& given, const auto& call) {
-  require_that(unsigned(given.metric) <= unsigned(DtwMetric::cosine) &&
-                   unsigned(given.steps) <= unsigned(DtwSteps::asymmetric),
-               "unknown metric or steps; begin with dtw_options()");
   const DtwOptions options{.radius = given.radius,
                            .max_slope = given.max_slope,
                            .metric = DtwMetric(given.metric),

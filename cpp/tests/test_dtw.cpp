@@ -34,6 +34,9 @@ void check_pairs(double tolerance) {
                                   {17, 5, 1},
                                   {65, 67, 3},
                                   {33, 40, 19},
+                                  {70, 4, 9},
+                                  {14, 13, 50},
+                                  {41, 70, 530},
                                   {150, 131, 1}})
     for (const Index radius : {-1, 0, 3, 40}) {
       const Random<T> first(n, dim, 1), second(m, dim, 2);

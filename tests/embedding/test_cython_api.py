@@ -138,7 +138,7 @@ MISUSES = {
     "b must hold doubles": lambda o: o.warp(X, X.astype("f")),
     "a is not aligned": lambda o: o.warp(np.ndarray((2, 8), "d", X, strides=(4, 8)), X),
     "path needs room for 5 pairs": lambda o: o.warp(X, X, capacity=4),
-    "unknown metric": lambda o: o.warp(X, X, metric=4),
+    "metric is not": lambda o: o.warp(X, X, metric=4),
     "threads must be": lambda o: o.warp(X, X, threads=-1),
     "precision is NULL": lambda o: o.Penalty().times(W, W),
     "w must be 4 x 2": lambda o: o.Penalty(4, np.ones(1)).times(W, W),

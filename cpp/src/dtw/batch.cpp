@@ -71,7 +71,7 @@ void for_long_tasks(const Execution& execution, Index tasks, int threads,
       if (!failed.exchange(true)) error = std::current_exception();
     }
   };
-  parallel_for({}, threads, threads, [&](Index, int thread) {
+  parallel_for({execution.threads}, threads, threads, [&](Index, int thread) {
     const Execution own{
         1, [&] { return thread == 0 && !failed ? execution.poll(), false : bool(failed); }};
     std::unique_lock lock(mutex);

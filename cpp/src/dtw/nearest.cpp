@@ -191,13 +191,13 @@ void nearest(SeriesList<T> query_list, SeriesList<T> candidate_list, View<Index>
     searches.emplace_back(candidates, lengths, k, options);
   std::vector<std::vector<Neighbour>> found(count * shares);
   const std::vector<Index> order = queries.by_length();
-  for_long_tasks(execution, count * shares, threads,
-                 [&](Index task, int thread, const Execution& own) {
-                   const Index p = order[count - 1 - task / shares], share = task % shares;
-                   found[p * shares + share] =
-                       searches[thread].run(queries[p], candidates.size() * share / shares,
-                                            candidates.size() * (share + 1) / shares, own);
-                 });
+  const auto run = [&](Index task, int thread, const Execution& own) {
+    const Index p = order[count - 1 - task / shares], share = task % shares,
+                all = candidates.size();
+    found[p * shares + share] =
+        searches[thread].run(queries[p], all * share / shares, all * (share + 1) / shares, own);
+  };
+  for_long_tasks(execution, count * shares, threads, run);
 
   for (Index p = 0; p < count; ++p) {
     std::vector<Neighbour>& all = found[p * shares];

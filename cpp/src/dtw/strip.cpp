@@ -1,4 +1,4 @@
-// The DTW recurrence.
+// The recurrence, for a strip.
 #include "dtw/local_costs.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {

@@ -1,4 +1,4 @@
-// The interface of the DTW kernel.
+// The interface of the strip kernel, which serves every pair and option.
 //
 // Cell (i, j) is computed at time i + j, so it needs only cells of earlier times. The kernel holds
 // a strip of consecutive rows in R vector registers, and advances them all by one time a step. The

@@ -25,14 +25,13 @@ inline bool suits_diagonals(const DtwOptions& options) {
 
 // The Sakoe-Chiba band within the matrix: -below <= j - i <= above.
 struct Reach {
-  Reach() = default;
   Reach(Index rows, Index cols, Index radius) {
     if (radius < 0 || radius > max_length) radius = max_length;
     below = std::min(radius + std::max<Index>(rows - cols, 0), rows - 1);
     above = std::min(radius + std::max<Index>(cols - rows, 0), cols - 1);
   }
   Index diagonals() const { return below + above + 1; }
-  Index below = 0, above = 0;
+  Index below, above;
 };
 
 // The most cells of that band that a frame of the longer series is in.
@@ -43,7 +42,6 @@ inline Index breadth(Index rows, Index cols, Index radius) {
 // Row i holds the columns from first(i) to last(i). Neither bound ever falls.
 class Window {
  public:
-  Window() = default;
   // Throws if no path fits.
   Window(Index rows, Index cols, const DtwOptions& options);
 
@@ -85,7 +83,7 @@ class Window {
   void fit_parallelogram(double max_slope);
   bool admits_path(const DtwOptions& options) const;
 
-  Index rows_ = 0, cols_ = 0;
+  Index rows_, cols_;
   Reach reach_;
   std::vector<std::int32_t> bounds_;  // The first and last column of each row of an Itakura band.
 };
