@@ -12,7 +12,7 @@ from sklearn.decomposition._nmf import _beta_divergence
 
 from bench._common import DATA, table, timed
 from bench._nmf import matrix
-from pynmf import NMF, SFNMF
+from pynmf import NMF, SFNMF, _core
 from pynmf.factorization import select_rank
 
 
@@ -162,6 +162,10 @@ def untuned() -> Iterator[tuple[str, np.ndarray, int]]:
     yield "90 x 3100, float64", X[:, :3100].astype(float), 3
     yield "90 x 3100, Fortran order", np.asfortranarray(X[:, :3100]), 3
     yield "90 x 3100, strided", X[:, ::2], 3
+    if (isa := _core.build_info()["isa"]) == "avx512":
+        _core.use_isa("avx2")
+        yield from (("90 x 3100, AVX2", X[:, :3100].copy(), rank) for rank in (3, 17))
+        _core.use_isa(isa)
 
 
 def cell(theirs: tuple[float, float], ours: tuple[float, float]) -> str:

@@ -1,4 +1,4 @@
-"""MiniBatchNMF against scikit-learn's, and the CSV reader against NumPy's."""
+"""MiniBatchNMF against scikit-learn's, and files against NumPy's and joblib's."""
 
 import tempfile
 import warnings
@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from scipy import sparse
 from sklearn import decomposition
 
 from bench._common import DATA, clock, table, timed
+from bench._nmf import matrix
 from pynmf import NMF
-from pynmf.files import read_matrix
+from pynmf.files import load, read_matrix, save, write_table
 from pynmf.streaming import MiniBatchNMF
 
 BATCH = 1024
@@ -99,16 +101,61 @@ def streams() -> Iterator[list[object]]:
         yield [name, peer_time, target, spent, reached, ratio]
 
 
-def reads() -> Iterator[list[object]]:
-    X = 100 * np.random.default_rng(0).random((30_000, 100))
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        for name, pattern in (("counts", "%d"), ("2 decimals", "%.2f"), ("17 digits", "%.17g")):
-            np.savetxt(path, X, pattern, ",")
-            ours, read = timed(partial(read_matrix, path))
-            plain, expected = timed(partial(np.loadtxt, path, delimiter=","))
-            assert np.array_equal(read.values, expected)
-            yield [name, path.stat().st_size / 1e6, ours, plain, f"{plain / ours:.1f}x"]
+def corners() -> Iterator[list[object]]:
+    """Default fits, and a further step on 1,024 rows."""
+    for shape, rank in [
+        ((12, 9), 3),
+        ((3100, 90), 1),
+        ((3100, 90), 17),
+        ((90, 3100), 3),
+        ((20_000, 12), 3),
+        ((530, 530), 17),
+    ]:
+        X = matrix(*shape)
+        for beta in (2, 1):
+            kinds = decomposition.MiniBatchNMF, MiniBatchNMF
+            models = [kind(rank, beta_loss=beta, random_state=0) for kind in kinds]
+            fit = [timed(partial(model.fit, X), 0.05)[0] for model in models]
+            theirs, ours = (loss(X, model.components_, beta) for model in models)
+            step = [timed(partial(model.partial_fit, X[:BATCH]), 0.05)[0] for model in models]
+            name = "{} x {}".format(*shape)
+            yield [name, rank, beta, fit[0] / fit[1], ours / theirs, step[0] / step[1]]
+
+
+def tables(path: Path) -> Iterator[list[object]]:
+    for shape, pattern in [
+        ((30_000, 100), "%d"),
+        ((30_000, 100), "%.2f"),
+        ((30_000, 100), "%.17g"),
+        ((12, 9), "%.9g"),
+        ((3100, 90), "%.9g"),
+        ((90, 3100), "%.9g"),
+        ((200_000, 3), "%.9g"),
+    ]:
+        np.savetxt(path, 100 * np.random.default_rng(0).random(shape), pattern, ",")
+        megabytes = path.stat().st_size / 1e6
+        ours, read = timed(partial(read_matrix, path), 0.3)
+        plain, X = timed(partial(np.loadtxt, path, delimiter=","), 0.3)
+        assert np.array_equal(read.values, X)
+        theirs, expected = (
+            timed(partial(np.savetxt, path, X, "%.9g", ","), 0.3)[0],
+            path.read_text(),
+        )
+        written = timed(partial(write_table, read, path), 0.3)[0]
+        assert path.read_text() == expected
+        name = "{} x {}".format(*shape)
+        yield [name, pattern, megabytes, 1e3 * ours, plain / ours, 1e3 * written, theirs / written]
+
+
+def saved_models(path: Path) -> Iterator[list[object]]:
+    for rank, columns in [(3, 9), (17, 3100), (250, 28_899)]:
+        model, times = NMF(rank, max_iter=1, tol=0).fit(matrix(rank, columns)), []
+        for write, read in [(joblib.dump, joblib.load), (save, load)]:
+            seconds = timed(partial(write, model, path), 0.2)[0]
+            reading, copy = timed(partial(read, path), 0.2)
+            assert np.array_equal(copy.components_, model.components_)
+            times.append(np.array([seconds, reading]))
+        yield [f"{rank} x {columns}", *(1e3 * times[1]), *(times[0] / times[1])]
 
 
 def main() -> None:
@@ -116,7 +163,14 @@ def main() -> None:
     shared = ["data", "scikit-learn, s", "its loss", "pynmf, s", "its loss", "speed-up"]
     table("MiniBatchNMF.fit, to the same loss", [*shared, "by default, s", "its loss"], fits())
     table("MiniBatchNMF.partial_fit, to within 0.1% of scikit-learn's best loss", shared, streams())
-    table("Reading CSV", ["cells", "MB", "pynmf, s", "np.loadtxt, s", "speed-up"], reads())
+    header = ["input", "rank", "beta", "fit, x", "error ratio", "partial_fit, x"]
+    table("MiniBatchNMF on untuned inputs", header, corners())
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["table", "cells", "MB", "read, ms", "x", "write, ms", "x"]
+        table("CSV, beside np.loadtxt and np.savetxt", header, tables(Path(folder, "table.csv")))
+        header = ["components", "save, ms", "load, ms", "save, x", "load, x"]
+        title = "Saved models, beside joblib, which has no checksum and does not wait for the disk"
+        table(title, header, saved_models(Path(folder, "model")))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,10 @@ void bind(py::module_& module) {
       },
       "sum"_a.noconvert(), "basis"_a, "gram"_a, "past"_a, "keep"_a, "offset"_a, "anchor"_a,
       "sweeps"_a, "threads"_a);
+  module.def("format_rows", [](const Doubles& values, char separator, char decimal) {
+    const auto rows = view<double>(values, "the values");
+    return without_gil([&] { return format_rows(rows, separator, decimal); });
+  });
   module.def("parse_rows",
              [](const std::string& text, const std::string& kinds, char separator, char decimal,
                 bool allow_missing) -> py::object {

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import math
 import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -101,8 +105,9 @@ def _separator(text: str) -> str:
 
 
 def run(arguments: Namespace) -> None:
-    with output_folder(arguments.out) as folder:
+    with output_folder(arguments.out) as folder, ExitStack() as stack:
         table, times = _read(arguments)
+        stack.enter_context(_no_collections())
         model, coefficients = _fit(arguments, table, times)
         shape = table.values.shape
         summary = (
@@ -117,6 +122,19 @@ def run(arguments: Namespace) -> None:
                 raise ValueError(f"the results would replace {arguments.file}; give another --out")
     print(f"{summary} after {model.n_iter_} iterations")
     print(f"wrote {', '.join(names)} in {printable(str(arguments.out))}")
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Spare the search for cycles in scikit-learn and matplotlib, as they load and at exit."""
+    enabled = gc.isenabled()
+    gc.disable()
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:

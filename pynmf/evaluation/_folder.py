@@ -1,6 +1,7 @@
 """A folder of videos, each with a table of its phases."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from pynmf.media import read_video
 from pynmf.phases import PHASES
 
 _TABLES = "[!.]*.[cC][sS][vV]"
+_FRAME = re.compile(r"\d+(\.0)?|\d(\.\d+)?e\+\d+")  # Not 1.000, which may be a thousand.
 # What may lie beside a video under the same name.
 _NOT_CLIPS = {".csv", ".json", ".txt", ".xls", ".xlsx", ".ods", ".xml", ".wav"}
 
@@ -138,13 +140,13 @@ def _changes(table: Path) -> dict[int, int]:
     """The phase that holds from each listed frame on."""
     changes: dict[int, int] = {}
     for line, frame, phase in _rows(table):
-        where, number = f"{table}, line {line}", frame.removesuffix(".0")
-        if not number.isdecimal():
+        where, number = f"{table}, line {line}", float(frame) if _FRAME.fullmatch(frame) else 0.5
+        if not number.is_integer():
             raise ValueError(f"{where}: frame must be a whole number from 0; got {frame!r}")
         if phase not in PHASES:
             raise ValueError(f"{where}: phase must be one of {', '.join(PHASES)}; got {phase!r}")
         if changes.setdefault(int(number), PHASES.index(phase)) != PHASES.index(phase):
-            raise ValueError(f"{where}: frame {number} already has another phase")
+            raise ValueError(f"{where}: frame {frame} already has another phase")
     if 0 not in changes:
         raise ValueError(f"{table} gives no phase for frame 0; frames are counted from 0")
     return changes

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from pynmf.files._cells import any_number, number
 
+_DIGIT = re.compile(r"\d")
 _ID = re.compile(r"(.+[ _.])?id", re.I)
 _CLOCK = re.compile(
     r"(index|no\.?|#|row|sample|frame|t|time(stamp)?|date|day|year)( ?[(\[_].*)?", re.I
@@ -51,9 +53,11 @@ def split_rows(lines: Iterable[str], separator: str, first: int) -> Iterator[Row
 
 def find_separator(lines: list[str]) -> str:
     """The first that splits numbers off most lines. A comma comes late: it may be a decimal one."""
-    lines = [line[:2000] for line in lines if re.search(r"\d", line)][-20:]
+    lines = [line[:2000] for line in lines if _DIGIT.search(line)][-20:]
     counts = {",": 0}
     for separator in "\t;|, ":
+        if separator != " " and not any(separator in line for line in lines):
+            continue
         rows = [row.cells for line in lines for row in split_rows([line], separator, 1)]
         split = [len(row) > 1 and any(any_number(c) is not None for c in row if c) for row in rows]
         if 2 * sum(split) > len(rows):
@@ -64,6 +68,8 @@ def find_separator(lines: list[str]) -> str:
 
 def commas_are_decimal(lines: list[str], first: int, decimal: str | None) -> bool | None:
     """Whether lines such as ``12,5`` are one column of decimals. None if nothing tells."""
+    if lines[-1].count(",") > 1 or len(lines[-1]) > 100:
+        return False
     rows = list(split_rows(lines, ";", first))
     numeric = [len(cells) == 1 and number(cells[0], ",") is not None for _, cells in rows]
     top = numeric.index(True) if any(numeric) else len(rows)
@@ -157,6 +163,11 @@ def _classify(rows: list[Row]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shape = len(rows), max((len(row.cells) for row in rows), default=0)
     values, words, filled = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool)
     for i, row in enumerate(rows):
+        if "_" not in "".join(row.cells):
+            with suppress(ValueError):  # Most rows are plain numbers.
+                values[i, : len(row.cells)] = list(map(float, row.cells))
+                filled[i, : len(row.cells)] = True
+                continue
         cells = [any_number(cell) for cell in row.cells]
         values[i, : len(cells)] = cells
         words[i, : len(cells)] = [cell is None for cell in cells]

@@ -3,6 +3,7 @@
 import os
 import re
 
+from pynmf._core import streaming
 from pynmf.files._table import Table
 
 _FORMULA = re.compile(r"(?!-\d+([.,]\d+)?\Z)(\s*[-=+@\uff0b\uff0d\uff1d\uff20]|[\t\r])")
@@ -43,10 +44,10 @@ def write_table(table: Table, path: str | os.PathLike[str]) -> None:
     with open(path, "w", encoding="ascii" if plain else "utf-8-sig", newline="") as file:
         if header:
             file.write(separator.join(map(_as_text, header)) + "\n")
-        pattern, step = separator.join(["%.9g"] * columns) + "\n", 1 + 100_000 // columns
+        step = 1 + 30_000 // columns
         for first in range(0, rows, step):
             block = table.values[first : first + step]
-            text = pattern * len(block) % tuple(block.ravel().tolist())
-            lines = text.replace(".", table.decimal).splitlines(keepends=True)
+            text = streaming.format_rows(block, separator, table.decimal)
+            lines = text.splitlines(keepends=True) if labels else [text]
             starts = (map(_as_text, cells[first : first + step]) for cells in labels)
             file.writelines(map(separator.join, zip(*starts, lines, strict=True)))

@@ -169,7 +169,8 @@ def beta_step(
 def _rough_code(problem: WeightedProblem, basis: np.ndarray, shrinkage: Shrinkage) -> np.ndarray:
     """A few iterations from the coefficients under the squared loss, at about half the cost."""
     rank, threads = len(basis), problem.data.threads
-    options = core.Options(rank, problem.options.penalty, tol=0, fixed=rank)
+    # Any tol above 0 ends the iterations when only rounding is left.
+    options = core.Options(rank, problem.options.penalty, tol=1e-12, fixed=rank)
     solver = weighted.Solver(problem.observations, options, threads)
     guess = Problem(problem.data, core.Options(rank)).encode(basis)
     # A little of every component keeps WH away from zero, where the loss is infinite.

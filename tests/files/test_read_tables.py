@@ -221,6 +221,20 @@ def test_the_core_rounds_as_python_does(numbers, pattern, decimal):
         assert rows[0].tolist() == list(map(float, cells))
 
 
+@given(st.lists(st.floats(), min_size=1, max_size=9), st.sampled_from(".,"))
+def test_the_core_writes_as_python_does(numbers, decimal):
+    expected = ";".join(f"{number:.9g}" for number in numbers).replace(".", decimal) + "\n"
+    assert streaming.format_rows(np.array([numbers]), ";", decimal) == expected
+
+
+def test_the_core_writes_every_magnitude_and_near_ties():
+    rng, powers = np.random.default_rng(0), 10.0 ** np.arange(-16, 12)[:, None]
+    ties = (rng.integers(10**8, 10**9, 200) + 0.5) / 1e8
+    edges = [1, 1.5, 9.999999994, 9.999999996, 1 - 1e-16, 1.024]
+    numbers = (powers * np.r_[rng.uniform(1, 10, 500), ties, edges]).ravel()
+    assert streaming.format_rows(numbers, ",", ".").split() == [f"{x:.9g}" for x in numbers]
+
+
 @settings(max_examples=300)
 @given(st.text('a1 ,"\n', max_size=14))
 def test_the_core_splits_as_the_csv_module_does(text):

@@ -1,10 +1,12 @@
-// Turns a block of delimited text into rows of numbers, if every cell is written plainly.
+// Between blocks of delimited text, with every cell written plainly, and rows of numbers.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "pynmf/view.hpp"
 
 namespace pynmf {
 
@@ -23,5 +25,8 @@ struct TextRows {
 // Lines end in '\n', and those with only empty cells are passed over. Returns nothing if any
 // other line does not fit the format.
 std::optional<TextRows> parse_rows(std::string_view text, const TextFormat& format);
+
+// A line for each row, with nine significant digits.
+std::string format_rows(View<const double> rows, char separator, char decimal);
 
 }  // namespace pynmf
