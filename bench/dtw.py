@@ -96,6 +96,7 @@ def matrix_calls(A: Any, radius: int | None) -> tuple[Call, dict[str, Call]]:
 
 
 def compile_peers() -> None:
+    tslearn.dtw_path_from_metric(np.ones((2, 2)), metric="precomputed")
     for A in walks(2, 9), walks(2, 9, 2):
         for radius in None, 1:
             for _, peers in (
