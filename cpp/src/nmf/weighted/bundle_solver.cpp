@@ -258,7 +258,8 @@ class BundleSolver : Memory<T> {
   }
 
   // Moves the lines from lane `first` on, as many as a vector holds doubles, to the nonnegative
-  // minimum of their quadratic models. Sets u'Hu in `size`, and the fall that the slopes promise.
+  // minimum of their quadratic models. Sets u'Hu in `size`, and in `gain` the fall that the slopes
+  // promise, as a share of it.
   void minimize_models(Mask lines, int first, V& size, V& gain) {
     using D = Vec<double>;
     using Part = Vec<T, lanes<double>>;
@@ -306,7 +307,6 @@ class BundleSolver : Memory<T> {
       fall += wide(sums[1][k]) * wide(u[k] - next);
       u[k] = next;
     }
-    // Their ratio is what counts, and either alone may be out of range.
     put(size, square), put(gain, fall > 0 ? min(fall / square, splat(1.0)) : D{});
   }
 

@@ -218,12 +218,12 @@ struct LineKernels {
       const auto predict_chunk = [&](const auto& take) __attribute__((always_inline)) {
         predict<Lines>(line, u, work.chosen, used, floor_of(job), first, first + count, take);
       };
-      const bool divides = kl && terms == Terms::parts && !(gaps && loss);
-      if (divides) {  // The inner loop of "mu", where the divisions hide behind the products.
+      if (kl && terms == Terms::parts && !(gaps && loss)) {  // The inner loop of "mu".
         PartialLoss<T> own[Lines];
         predict_chunk([&](int n, Index v, V y) __attribute__((always_inline)) {
           if constexpr (Lines > 1) __builtin_prefetch(x[n] + v * lanes<T> + ahead, 0, 2);
-          const V ratio = chunk[n * line_chunk + v - first] = load(x[n] + v * lanes<T>) / y;
+          const V ratio = chunk[n * line_chunk + v - first] =
+              load(x[n] + v * lanes<T>) * reciprocal<T>(y);
           if (loss) own[n].loss += kullback_leibler<T>(ratio, y);
         });
         for (int n = 0; n < Lines && loss; ++n) sums[n].add(own[n]);
@@ -279,7 +279,7 @@ struct LineKernels {
     }
   }
 
-  // The columns of blocks from `j` on. The first has the odd width, if there is one.
+  // The first column of blocks among these components. It has the odd width, if there is one.
   template <int Side, int Cols = Side>
   PYNMF_INLINE static void add_columns(const Line<T> line, const Index* chosen, Index count,
                                        Index first, Index end, const V* curvature, T* hessian) {

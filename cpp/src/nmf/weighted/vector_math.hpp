@@ -86,9 +86,9 @@ PYNMF_INLINE Vec<T> logarithm(Vec<T> x) {
   const Vec<T> m = Vec<T>(Bits(x) - (biased << F::mantissa) + one);
   const Vec<T> e = Vec<T>(biased + Bits(splat(F::rounder))) - (F::rounder + F::bias);
   const Vec<T> s = (m - 1) * reciprocal<T>(m + 1), square = s * s;
-  Vec<T> series = {};
-  PYNMF_UNROLL for (int n = F::single ? 9 : 21; n > 0; n -= 2) series =
-      series * square + T(2.0 / n);
+  constexpr int degree = F::single ? 9 : 21;
+  Vec<T> series = splat(T(2.0 / degree));
+  PYNMF_UNROLL for (int n = degree - 2; n > 0; n -= 2) series = series * square + T(2.0 / n);
   return e * F::ln2 + s * series;
 }
 
@@ -100,9 +100,11 @@ PYNMF_INLINE Vec<T> exponential(Vec<T> x) {
   constexpr T limit = F::single ? 80 : 690;
   x = min(max(x, splat(-limit)), splat(limit));
   const Vec<T> rounded = x * (1 / F::ln2) + F::rounder, rest = x - (rounded - F::rounder) * F::ln2;
-  Vec<T> series = splat(T(1));
-  PYNMF_UNROLL for (int n = F::single ? 7 : 13; n > 0; --n) series =
-      series * (rest * T(1.0 / n)) + 1;
+  double term = 1;  // 1 / n!
+  constexpr int degree = F::single ? 7 : 13;
+  PYNMF_UNROLL for (int n = 2; n <= degree; ++n) term /= n;
+  Vec<T> series = splat(T(term));
+  PYNMF_UNROLL for (int n = degree; n > 0; --n) series = series * rest + T(term *= n);
   return Vec<T>(Bits(series) + (Bits(rounded) << F::mantissa));
 }
 
