@@ -82,6 +82,16 @@ def test_a_crop_of_a_still_face_is_a_slice(isa):
     np.testing.assert_array_equal(result, image[24:44, 18:28])
 
 
+def test_an_enlarged_crop_is_exact_on_a_quadratic(isa):
+    def surface(y, x):
+        return (y - 20) ** 2 + 0.5 * x * y - 3 * x
+
+    image, result = surface(*np.mgrid[:60, :60]), np.empty((23, 71))
+    vision.Tracker(image, (8.3, 4.6, 40, 40)).crop(image, (0.25, 0.5, 0.5, 0.25), result)
+    y, x = np.mgrid[:23, :71] + 0.5
+    np.testing.assert_allclose(result, surface(24.1 + y * 10 / 23, 17.8 + x * 20 / 71), atol=0.01)
+
+
 @given(st.tuples(SIDES, SIDES), DTYPES, LAYOUTS, st.floats(24, 100), st.floats(1))
 def test_a_cascade_that_accepts_everything_stays_inside(shape, dtype, layout, smallest, largest):
     cascade = vision.Cascade([(0, [((0, 0, 8, 8), [0] * 8, (1, 1))])])

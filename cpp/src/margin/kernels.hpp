@@ -1,4 +1,4 @@
-// Loops over flat arrays, for the margin, the whole-image sweep and the repair.
+// The inner loops of the margin, the penalties, the whole-image sweep and the repair.
 #pragma once
 
 #include "pynmf/view.hpp"
