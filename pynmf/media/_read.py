@@ -22,7 +22,6 @@ from pynmf.media._stills import TIFF_SUFFIXES, Folder, Stack
 
 MAX_BYTES = 8 << 30
 _FACE_SAMPLES = 16
-_COPIED_BYTES = 1 << 19  # At a time, so that they are checked while in cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +123,8 @@ def read_video(
         cutter = _cutter(path, source, region, numbers, n_threads)
         dtype = source.first.pixels.dtype
         frames = _allocate(path, len(numbers), cutter.box, dtype, size, shrink_to_bytes, max_bytes)
-        if _copied(source, numbers, cutter, frames):
+        fixed = isinstance(cutter, _Fixed)
+        if fixed and isinstance(source, Stack) and source.copy(numbers, cutter.box, frames):
             chosen = np.arange(numbers.start, numbers.stop)
             return Video(frames, times[chosen], chosen, cutter.box, np.ones(len(frames), bool))
         decoded: list[int] = []
@@ -141,24 +141,6 @@ def read_video(
     return Video(
         frames[: len(decoded)], times[decoded], np.array(decoded), cutter.box, np.array(visible)
     )
-
-
-def _copied(
-    source: Source, numbers: range, cutter: "_Fixed | FacePart", frames: NDArray[Any]
-) -> bool:
-    """Fill `frames` many at a time, if they need neither decoding nor scaling, and are finite."""
-    x, y, width, height = cutter.box
-    stored = source.mapped if isinstance(source, Stack) and isinstance(cutter, _Fixed) else None
-    if stored is None or frames.shape[1:] != (height, width):
-        return False
-    stored = stored[numbers.start : numbers.stop, y : y + height, x : x + width]
-    step = max(1, _COPIED_BYTES // frames[0].nbytes)
-    for first in range(0, len(frames), step):
-        block = frames[first : first + step]
-        block[:] = stored[first : first + step]
-        if block.dtype.kind == "f" and not np.isfinite(block).all():
-            return False
-    return True
 
 
 def _bar(pictures: Iterable[Any], name: str, total: int) -> Any:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pynmf import _core
 from pynmf._core import vision
 from pynmf._runtime import require
-from pynmf.media._source import Picture, VideoError, core_pixels
+from pynmf.media._source import Box, Picture, VideoError, core_pixels
 
 DEFAULT_FPS = 25.0
 TIFF_SUFFIXES = {".tif", ".tiff"}
@@ -24,6 +24,7 @@ IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp", *TIF
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's units of time.
 _ZERO_IS_WHITE, _ZERO_IS_BLACK, _PALETTE = 0, 1, 3  # TIFF's photometric interpretations.
 _THREADED_BYTES = 8192  # Smaller files spend their time in Python, which threads only slow down.
+_COPIED_BYTES = 1 << 19  # At a time, so that they are checked while in cache.
 _MOST_THREADS = 16  # Each holds up to two decoded images.
 
 Result = TypeVar("Result")
@@ -52,10 +53,7 @@ class Folder:
 
 
 class Stack:
-    """One page of a TIFF file for each frame.
-
-    `mapped` is all of them as one array, if the file stores plain grey pages back to back.
-    """
+    """One page of a TIFF file for each frame."""
 
     def __init__(self, path: Path, threads: int = 1) -> None:
         self._path, self._threads = path, threads
@@ -78,13 +76,13 @@ class Stack:
             whole = series.shape == (count, *key.shape)
             self._listed = series if whole else tiff.pages  # A series parses less of each page.
             plain = len(key.shape) == 2 and key.photometric == _ZERO_IS_BLACK
-            self._pixels: NDArray[Any] | None = None
+            self._pixels: NDArray[Any] | None = None  # All pages, if they lie back to back.
             if whole and series.dataoffset is not None and (plain or series.is_truncated):
                 dtype = series.dtype.newbyteorder(tiff.byteorder)
                 self._pixels = np.asarray(
                     np.memmap(path, dtype, "r", series.dataoffset, series.shape)
                 )
-            self.mapped = self._pixels if plain else None
+            self._plain, self._offset = plain, series.dataoffset
             (self.first,) = self._pages([0])
             self._file = stack.pop_all()
 
@@ -92,6 +90,25 @@ class Stack:
         with closing(self._pages(numbers)) as pages:
             for number, page in zip(numbers, pages, strict=True):
                 yield number, _like(self.first, page, f"page {number} of {self._path}")
+
+    def copy(self, numbers: range, box: Box, frames: NDArray[Any]) -> bool:
+        """Fill `frames` many at a time, if they need no decoding or scaling, and are finite."""
+        x, y, width, height = box
+        if self._pixels is None or not self._plain or frames.shape[1:] != (height, width):
+            return False
+        stored = self._pixels[numbers.start : numbers.stop, y : y + height, x : x + width]
+        as_stored = (frames.dtype, frames.shape[1:]) == (stored.dtype, self._pixels.shape[1:])
+        file, step = self._tiff.filehandle, max(1, _COPIED_BYTES // frames[0].nbytes)
+        file.seek(self._offset + numbers.start * self._pixels[0].nbytes)
+        for first in range(0, len(frames), step):
+            block = frames[first : first + step]
+            if not as_stored:
+                block[:] = stored[first : first + step]
+            elif file.readinto(block) != block.nbytes:  # Twice as fast as through the mapping.
+                raise VideoError(f"{self._path} is truncated: it was cut while it was read")
+            if block.dtype.kind == "f" and not np.isfinite(block).all():
+                return False
+        return True
 
     def close(self) -> None:
         self._file.close()

@@ -147,5 +147,6 @@ def test_a_part_of_a_large_stack(tmp_path, one_by_one, compression, threads):
     video = read_video(tmp_path / "a.tif", region=(1, 2, 60, 65), start=0.2, n_threads=threads)
     np.testing.assert_array_equal(video.frames, stack[5:, 2:67, 1:61])
     assert video.numbers.tolist() == list(range(5, 40))
+    np.testing.assert_array_equal(read_video(tmp_path / "a.tif", start=0.2).frames, stack[5:])
     halved = read_video(tmp_path / "a.tif", size=(35, 32), n_threads=threads).frames
     np.testing.assert_allclose(halved, stack.reshape(40, 35, 2, 32, 2).mean((2, 4)), atol=1e-6)
