@@ -31,7 +31,7 @@ def with_gaps_predicted(data: Any, weights: Any, rank: int, seed: int) -> Data:
     X, kept = data.array, (weights > 0).view(np.uint8)
     ceiling = X.max() or 1
     for share in (0.12, 0.25, 0.4, 0.6, 0.8):
-        factors = _fit(data, math.ceil(share * rank), 8, seed)
+        factors = _fit(data, math.ceil(share * rank), 4, seed)
         data = like(data, weighted.filled(X, kept, *factors, ceiling, data.threads))
     return data
 

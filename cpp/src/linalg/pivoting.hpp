@@ -92,13 +92,26 @@ struct Problems {
   PYNMF_INLINE void eliminate(Index first, Index size) {
     V* own[4];  // Past the last row, it is taken again.
     for (int r = 0; r < 4; ++r) own[r] = line(min(first + r, size - 1));
-    for (Index j = 0; j < first; ++j) {
-      V rests[4];
-      PYNMF_UNROLL for (int r = 0; r < 4; ++r) rests[r] = own[r][j];
-      for (Index p = 0; p < j; ++p) {
-        PYNMF_UNROLL for (int r = 0; r < 4; ++r) rests[r] -= own[r][p] * line(j)[p];
+    constexpr int columns = vector_registers / 8;  // It divides `first`.
+    for (Index j = 0; j < first; j += columns) {
+      V rests[columns][4];
+      PYNMF_UNROLL for (int c = 0; c < columns; ++c) {
+        PYNMF_UNROLL for (int r = 0; r < 4; ++r) rests[c][r] = own[r][j + c];
       }
-      PYNMF_UNROLL for (int r = 0; r < 4; ++r) own[r][j] = rests[r];
+      for (Index p = 0; p < j; ++p) {
+        V factors[columns];
+        PYNMF_UNROLL for (int c = 0; c < columns; ++c) factors[c] = line(j + c)[p];
+        PYNMF_UNROLL for (int r = 0; r < 4; ++r) {
+          const V value = in_register(own[r][p]);
+          PYNMF_UNROLL for (int c = 0; c < columns; ++c) rests[c][r] -= value * factors[c];
+        }
+      }
+      PYNMF_UNROLL for (int c = 0; c < columns; ++c) {
+        PYNMF_UNROLL for (int r = 0; r < 4; ++r) {
+          PYNMF_UNROLL for (int p = 0; p < c; ++p) rests[c][r] -= rests[p][r] * line(j + c)[j + p];
+          own[r][j + c] = rests[c][r];
+        }
+      }
     }
   }
 

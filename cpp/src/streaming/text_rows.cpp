@@ -29,6 +29,22 @@ std::optional<double> short_number(const char*& at, char decimal) {
   return double(std::int64_t(digits)) / powers_of_ten[fraction];
 }
 
+std::optional<double> long_number(std::string_view cell, char decimal) {
+#ifdef __cpp_lib_to_chars
+  char digits[64];
+  if (cell.size() > sizeof digits || cell[0] < '0' || cell[0] > '9') return {};
+  if (decimal != '.') {
+    if (cell.find('.') != cell.npos) return {};
+    cell = {digits,
+            std::replace_copy(cell.begin(), cell.end(), digits, decimal ? decimal : '.', '.')};
+  }
+  double value = 0;
+  const auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  if (error == std::errc() && stop == cell.data() + cell.size()) return value;
+#endif
+  return {};
+}
+
 // Walks over the cells of a text whose last character is '\n'.
 class Cells {
  public:
@@ -38,11 +54,12 @@ class Cells {
   bool done() const { return at_ == end_; }
   bool ended_line() const { return at_[-1] == '\n'; }
 
-  // Takes the next cell if it is a short number and nothing else, as most are.
+  // Takes the next cell if it is only digits and a decimal mark, as most are.
   std::optional<double> next_number(char decimal) {
     const char* stop = at_;
-    const auto value = short_number(stop, decimal == separator_ ? 0 : decimal);
-    if (!value || !ends_cell(*stop)) return {};
+    auto value = short_number(stop, decimal == separator_ ? 0 : decimal);
+    if (stop == at_ || !ends_cell(*stop)) return {};
+    if (!value && !(value = long_number({at_, stop}, decimal))) return {};
     at_ = stop;
     end_cell();
     return value;
@@ -86,22 +103,6 @@ class Cells {
   char separator_;
   std::string unquoted_;
 };
-
-std::optional<double> long_number(std::string_view cell, char decimal) {
-#ifdef __cpp_lib_to_chars
-  char digits[64];
-  if (cell.size() > sizeof digits || cell[0] < '0' || cell[0] > '9') return {};
-  if (decimal != '.') {
-    if (cell.find('.') != cell.npos) return {};
-    cell = {digits,
-            std::replace_copy(cell.begin(), cell.end(), digits, decimal ? decimal : '.', '.')};
-  }
-  double value = 0;
-  const auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (error == std::errc() && stop == cell.data() + cell.size()) return value;
-#endif
-  return {};
-}
 
 std::optional<double> number(std::string_view cell, const TextFormat& format) {
   if (cell.empty() || cell == "NA" || cell == "NaN" || cell == "nan")

@@ -12,6 +12,8 @@ using weighted::Rule;
 
 // Up to this rank, a line's Hessian under the squared loss costs less than the sweeps it saves.
 constexpr Index small_rank = 32;
+// Up to this one, its exact solve is quickest from zero, with every variable in the model.
+constexpr Index cold_rank = 64;
 
 PYNMF_INLINE Index triangle(Index row) { return row * (row + 1) / 2; }
 PYNMF_INLINE Index symmetric(Index i, Index j) { return triangle(max(i, j)) + min(i, j); }
@@ -320,7 +322,7 @@ class BundleSolver : Memory<T> {
     for (Index k = 0; k < rank_ && !first; ++k) reuse_hessian &= (sums[1][k] >= 0) | free[k];
     if (const Mask fresh = lines & ~reuse_hessian; any(fresh)) {
       for (Index k = 0; k < rank_; ++k)
-        free[k] = (fresh & (exact ? all_ : (u[k] > 0) | (sums[1][k] < 0))) |
+        free[k] = (fresh & (exact && rank_ <= cold_rank ? all_ : (u[k] > 0) | (sums[1][k] < 0))) |
                   (first ? Mask{} : ~fresh & free[k]);
       find_hessian(fresh, first);
     }
@@ -350,17 +352,20 @@ class BundleSolver : Memory<T> {
     // A step that gains this little leaves an error of about as much.
     constexpr T enough = sizeof(T) == 4 ? 1e-6 : 1e-13;
     Mask lines = all_;
-    if (job_.beta == 2) {  // Steps after the first remove the rounding of the Hessian.
+    const bool squares = job_.beta == 2;
+    if (squares && rank_ <= cold_rank) {
       for (Index k = 0; k < rank_; ++k) u[k] = V{};
-      for (int step = 0; step < 4 && any(lines); ++step) {
-        evaluate(lines, Terms::slope, false);
-        lines &= newton_step(lines, step ? all_ : Mask{}, step == 0) > enough;
-      }
-      return;
+    } else {
+      guess();
+      // The higher the rank, the more sweeps a Newton step is worth.
+      for (Index sweep = 0; sweep < rank_ / 16; ++sweep) descend(all_, -1, false);
     }
-    guess();
-    // The higher the rank, the more sweeps a Newton step is worth.
-    for (Index sweep = 0; sweep < rank_ / 16; ++sweep) descend(all_, -1, false);
+    // Later steps free the variables that the first left out, and remove the Hessian's rounding.
+    for (int step = 0; squares && step < (rank_ <= cold_rank ? 4 : 30) && any(lines); ++step) {
+      evaluate(lines, Terms::slope, false);
+      lines &= newton_step(lines, step ? all_ : Mask{}, step == 0) > enough;
+    }
+    if (squares) return;
     evaluate(all_, Terms::slope, true);
     V last = splat(infinity);
     Mask quick = all_;
