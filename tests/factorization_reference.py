@@ -70,6 +70,16 @@ def sweep_coefficients(X, W, H, Q):
     return W
 
 
+def sweep_frames(X, W, H, Q):
+    """Each column in turn, with each frame's neighbours held at their old values."""
+    bound = np.maximum(np.diag(Q), np.abs(Q).sum(1) / 2)
+    W, pulls = W.copy(), (np.diag(bound) - Q) @ W
+    for k in range(len(H)):
+        W[:, k] = 0
+        W[:, k] = np.maximum(0, (X - W @ H) @ H[k] + pulls[:, k]) / (1 + bound)
+    return W
+
+
 def sweep_basis(X, W, H, Q):
     H, G = H.copy(), basis_gram(W, Q)
     for k in range(len(H)):

@@ -4,6 +4,7 @@ import factorization_reference as ref
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from pynmf import SFNMF
 from pynmf._core import nmf as core
@@ -12,19 +13,19 @@ SHAPES = [(1, 1, 1), (5, 3, 2), (17, 65, 7), (33, 1100, 13), (530, 70, 3)]
 TYPES = [(np.float64, 1e-9), (np.float32, 2e-3), (np.uint8, 2e-3)]
 
 
-def started(shape, dtype, method, threads=1, phi=0.9):
+def started(shape, dtype, method, threads=1, phi=0.9, weight=0.7):
     """A solver on data that it does not rescale, or on bytes, with X, W, H and Q."""
     rows, columns, rank = shape
     rng = np.random.default_rng(rows)
     X = (rng.random((rows, columns)) * (255 if dtype == np.uint8 else 1)).astype(dtype)
     W, H = ref.unit_length(rng.random((rows, rank)), rng.random((rank, columns)) + 0.01)
     W[::3, 0] *= rows == 1
-    penalty = core.Penalty(core.Precision.autoregressive(rows, [phi]), 0.7)
+    penalty = core.Penalty(core.Precision.autoregressive(rows, [phi]), weight)
     solver = core.Solver(
         core.dense_source(X, 1.0, False, 2**40), core.Options(rank, penalty, method)
     )
     solver.start_from(W, H, threads)
-    return solver, X.astype(float), W, H, 0.7 * ref.precision(rows, phi)
+    return solver, X.astype(float), W, H, weight * ref.precision(rows, phi)
 
 
 def assert_close(actual, expected, tolerance):
@@ -56,8 +57,11 @@ def matches_some_sweep(actual, start, sweep, tolerance, finish=lambda factor: fa
 
 @pytest.mark.parametrize("shape", [*SHAPES[:4], (120, 70, 3)])
 @pytest.mark.parametrize(("dtype", "tolerance"), TYPES)
-def test_coordinate_steps(isa, shape, dtype, tolerance):
-    solver, X, W, H, Q = started(shape, dtype, core.Method.cd)
+@pytest.mark.parametrize(
+    ("weight", "sweep"), [(0.7, ref.sweep_frames), (50, ref.sweep_coefficients)]
+)
+def test_coordinate_steps(isa, shape, dtype, tolerance, weight, sweep):
+    solver, X, W, H, Q = started(shape, dtype, core.Method.cd, weight=weight)
     solver.update_basis(1)
     assert matches_some_sweep(
         solver.coefficients() @ solver.basis(),
@@ -68,9 +72,29 @@ def test_coordinate_steps(isa, shape, dtype, tolerance):
     )
     W, H = solver.coefficients(), solver.basis()
     solver.update_coefficients(1)
-    assert matches_some_sweep(
-        solver.coefficients(), W, lambda W: ref.sweep_coefficients(X, W, H, Q), tolerance
+    assert matches_some_sweep(solver.coefficients(), W, lambda W: sweep(X, W, H, Q), tolerance)
+
+
+@pytest.mark.parametrize("rank", [1, 3, 9, 70])
+@pytest.mark.parametrize("kind", ["curvature", "graph"])
+def test_frame_sweeps_under_other_penalties(isa, kind, rank):
+    rng, rows = np.random.default_rng(rank), 75
+    links = sparse.random_array((rows, rows), density=0.05, rng=rng)
+    links = (links + links.T).tocsr()
+    precision = (
+        core.Precision.laplacian(links.indptr, links.indices, links.data)
+        if kind == "graph"
+        else core.Precision.autoregressive(rows, [2, -1])
     )
+    X, Q = rng.random((rows, 90)), 0.4 * dense_form(precision, rows)
+    W, H = ref.unit_length(rng.random((rows, rank)), rng.random((rank, 90)))
+    options = core.Options(rank, core.Penalty(precision, 0.4))
+    solver = core.Solver(core.dense_source(X, 1.0, False, 2**40), options)
+    solver.start_from(W, H, 1)
+    solver.update_coefficients(1)
+    found = solver.coefficients()
+    assert matches_some_sweep(found, W, lambda W: ref.sweep_frames(X, W, H, Q), 1e-9)
+    assert solver.objective() == pytest.approx(ref.objective(X, found, H, Q))
 
 
 def test_published_algorithm_step_for_step():

@@ -1,7 +1,9 @@
 // The matrix L of a penalty w'Lw on each column w of the coefficients.
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "pynmf/matrix.hpp"
@@ -34,6 +36,10 @@ class Precision {
   /// The entries stored above and below the diagonal.
   Index links() const { return 2 * bands_.size() + Index(weights_.size()); }
 
+  /// Whether I + weight L is near enough to its diagonal for the solver to sweep all frames at
+  /// once. A graph may be heavier than a band, whose other route is quick.
+  bool is_light(double weight) const { return weight * stiffness_ <= (is_graph() ? 32 : 8); }
+
   /// Splits Lw = positive - negative, by the signs of the entries of L. Each has size() entries.
   void multiply(const double* w, double* positive, double* negative) const;
 
@@ -47,6 +53,9 @@ class Precision {
                double* work) const;
 
  private:
+  friend class FrameSweep;
+
+  bool is_graph() const { return !starts_.empty(); }
   void finish();
   double neighbor_sum(Index t, const double* w) const;
   void refine(const double* curvature, double weight, double stiffness, const double* target,
@@ -55,9 +64,13 @@ class Precision {
                    double* work) const;
 
   std::vector<double> diagonal_, row_sums_;
-  Matrix bands_;  // bands_(b, t) = L(t, t + b + 1), and zero past the end.
-  std::vector<Index> starts_, neighbors_;
-  std::vector<double> weights_;  // Of the graph: minus the entries of L.
+  std::vector<double> bound_;  // The least B >= diag(L) for which 2B - L is diagonally dominant.
+  double stiffness_ = 0;       // The largest entry of B, or the mean one for a graph.
+  Matrix bands_;               // bands_(b, t) = L(t, t + b + 1), and zero past the end.
+  std::vector<Index> starts_;
+  std::vector<std::int32_t> neighbors_;
+  std::vector<std::pair<Index, Index>> edges_;  // Each link once: its frame, and its place above.
+  std::vector<double> weights_;                 // Of the graph: minus the entries of L.
   bool chain_ = false;
 };
 

@@ -81,28 +81,42 @@ void multiply(View<const T> left, const T* tile, T* out, bool accumulate) {
   });
 }
 
+// Each entry becomes finish(target + mix . x, its place in the tile).
+template <class T, class Finish>
+PYNMF_INLINE void sweep_once(View<const T> mix, const T* target, T* x, Finish finish) {
+  for_each_block<block_rows>(mix.rows, [=]<int Rows>(Count<Rows>, Index first) {
+    Block<T, Rows> block;
+    for (Index column = 0; column < tile_width<T>; column += block.width) {
+      const Index corner = first * tile_width<T> + column;
+      T* own = x + corner;
+      block.read(target + corner);
+      block.add_product(mix, first, x + column, first + Rows, mix.rows);
+      // Within the block a row sees the old values from itself on, and the new ones before it.
+      PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+        block.add(&mix(first, first + r), mix.row_stride, own + r * tile_width<T>, 0, r + 1);
+      }
+      block.add_product(mix, first, x + column, 0, first);
+      PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
+        PYNMF_UNROLL for (int v = 0; v < block_vectors; ++v) {
+          block.sums[r][v] = finish(block.sums[r][v], corner + r * tile_width<T> + v * lanes<T>);
+        }
+        block.write(r, own + r * tile_width<T>);
+        block.add(&mix(first, first + r), mix.row_stride, own + r * tile_width<T>, r + 1, Rows);
+      }
+    }
+  });
+}
+
 template <class T>
 void sweep(View<const T> mix, const T* target, T* x, int sweeps, T floor) {
-  for (int pass = 0; pass < sweeps; ++pass) {
-    for_each_block<block_rows>(mix.rows, [=]<int Rows>(Count<Rows>, Index first) {
-      Block<T, Rows> block;
-      for (Index column = 0; column < tile_width<T>; column += block.width) {
-        T* own = x + first * tile_width<T> + column;
-        block.read(target + first * tile_width<T> + column);
-        block.add_product(mix, first, x + column, first + Rows, mix.rows);
-        // Within the block a row sees the old values from itself on, and the new ones before it.
-        PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
-          block.add(&mix(first, first + r), mix.row_stride, own + r * tile_width<T>, 0, r + 1);
-        }
-        block.add_product(mix, first, x + column, 0, first);
-        PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
-          PYNMF_UNROLL for (auto& sum : block.sums[r]) sum = max(sum, splat(floor));
-          block.write(r, own + r * tile_width<T>);
-          block.add(&mix(first, first + r), mix.row_stride, own + r * tile_width<T>, r + 1, Rows);
-        }
-      }
-    });
-  }
+  for (int pass = 0; pass < sweeps; ++pass)
+    sweep_once(mix, target, x, [=](Vec<T> sum, Index) { return max(sum, splat(floor)); });
+}
+
+template <class T>
+void scaled_sweep(View<const T> mix, const T* target, const T* gain, T* x) {
+  sweep_once(mix, target, x,
+             [=](Vec<T> sum, Index at) { return max(sum * load(gain + at), Vec<T>{}); });
 }
 
 template <class V, int... I>
@@ -176,6 +190,19 @@ void dot(Tiles<T> a, Tiles<T> b, View<double> out, bool lower, Prefetch next) {
 }
 
 template <class T>
+void add_scaled(T factor, const T* scales, View<const T> rows, T* out) {
+  Index j = 0;
+  for (; j + lanes<T> <= rows.cols; j += lanes<T>) {
+    const Vec<T> scale = factor * load(scales + j);
+    for (Index i = 0, at = j; i < rows.rows; ++i, at += tile_width<T>)
+      store(out + at, load(out + at) + scale * load(&rows(i, j)));
+  }
+  for (; j < rows.cols; ++j)
+    for (Index i = 0; i < rows.rows; ++i)
+      out[i * tile_width<T> + j] += factor * scales[j] * rows(i, j);
+}
+
+template <class T>
 void combine(const T* weights, View<const T> rows, T* out) {
   Block<T, 1> block;
   Index column = 0;
@@ -236,6 +263,8 @@ const TileKernels<T>& TileKernels<T>::compiled() {
   static constexpr TileKernels table{isa::multiply<T>,
                                      isa::dot<T>,
                                      isa::sweep<T>,
+                                     isa::scaled_sweep<T>,
+                                     isa::add_scaled<T>,
                                      isa::combine<T>,
                                      isa::squared_distance<T>,
                                      isa::add_squared_norms<T>};

@@ -56,6 +56,13 @@ struct TileKernels {
   // To minimise x'Gx - 2b'x, pass mix = I - G / diag(G) and target = b / diag(G).
   void (*sweep)(View<const T> mix, const T* target, T* x, int sweeps, T floor);
 
+  // One such sweep, with a gain for each entry: x_k = max(0, gain_k * (target_k + mix_k . x)).
+  void (*scaled_sweep)(View<const T> mix, const T* target, const T* gain, T* x);
+
+  // out(i, j) += factor * scales[j] * rows(i, j), where `out` lies in a tile and rows are
+  // contiguous.
+  void (*add_scaled)(T factor, const T* scales, View<const T> rows, T* out);
+
   // out = weights' * rows, for a plain matrix whose rows are contiguous.
   void (*combine)(const T* weights, View<const T> rows, T* out);
 

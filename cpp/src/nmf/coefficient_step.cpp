@@ -4,6 +4,7 @@
 
 #include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
+#include "nmf/frame_sweep.hpp"
 #include "nmf/update_rules.hpp"
 #include "runtime/parallel.hpp"
 
@@ -14,8 +15,10 @@ double inner(const double* a, const double* b, Index size) {
 }
 
 void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
-  for (Index k = 0; k < matrix.rows(); ++k)
-    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= double(scales[k]);
+  for (Index k = 0; k < matrix.rows(); ++k) {
+    const double scale = scales[k];
+    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= scale;
+  }
 }
 
 void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
@@ -24,21 +27,27 @@ void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
     out[i] = extrapolated(current.data()[i], out[i], momentum);
 }
 
-double CoefficientStep::curvature(const Matrix& w, Index k) const {
-  double sum = smooths() ? weight * precision->energy(w.row(k)) : 0;
-  if (coupling.strength > 0)
-    for (Index t = 0; t < w.cols(); ++t)
-      sum += coupling.strength * frame_weight(t) * w(k, t) * w(k, t);
-  return sum;
+std::vector<double> CoefficientStep::curvatures(const Matrix& w, const Execution& execution) const {
+  std::vector<double> sums(w.rows());
+  if (separable()) return sums;
+  for_each_range(execution, w.rows(), row_cost(w.cols()), [&](Index first, Index last) {
+    for (Index k = first; k < last; ++k) {
+      const auto square = [&](Index t) { return frame_weight(t) * w(k, t) * w(k, t); };
+      if (smooths()) sums[k] = weight * precision->energy(w.row(k));
+      if (coupling.strength > 0) sums[k] += coupling.strength * sum_of(w.cols(), square);
+    }
+  });
+  return sums;
 }
 
 double CoefficientStep::attraction(const Matrix& w, Index k) const {
   return coupling.pull.empty() ? 0 : inner(coupling.pull.row(k), w.row(k), w.cols());
 }
 
-double CoefficientStep::penalty(const Matrix& w) const {
+double CoefficientStep::penalty(const Matrix& w, const Execution& execution) const {
+  const std::vector<double> curvature = curvatures(w, execution);
   double sum = coupling.constant;
-  for (Index k = 0; k < w.rows(); ++k) sum += curvature(w, k) - 2 * attraction(w, k);
+  for (Index k = 0; k < w.rows(); ++k) sum += curvature[k] - 2 * attraction(w, k);
   if (shrinkage.active()) {
     sum += 2 * shrinkage.l1 * std::reduce(w.data(), w.data() + w.size()) +
            shrinkage.l2 * inner(w.data(), w.data(), w.size());
@@ -64,23 +73,20 @@ double CoefficientStep::objective(const Matrix& w, const Matrix& cross, const Ma
   const double fit = coupling.frame_weights.empty()
                          ? inner(w.data(), cross.data(), w.size())
                          : inner(weighted(w).data(), cross.data(), w.size());
-  return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + penalty(w);
+  return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + penalty(w, execution);
 }
 
-Matrix CoefficientStep::slope(const Matrix& w, const Matrix& cross, const Matrix& gram,
-                              const Execution& execution) const {
-  Matrix slope = pynmf::multiply(gram.view(), w.view(), execution), parts(2, w.cols());
-  for (Index k = 0; k < w.rows(); ++k) {
-    if (smooths()) precision->multiply(w.row(k), parts.row(0), parts.row(1));
-    for (Index t = 0; t < w.cols(); ++t)
-      slope(k, t) += weight * (parts(0, t) - parts(1, t)) - cross(k, t);
-  }
-  return slope;
+bool CoefficientStep::is_light(const Matrix& gram) const {
+  for (Index k = 0; k < gram.rows() && smooths(); ++k)
+    if (gram(k, k) > 0 && !precision->is_light(weight / gram(k, k))) return false;
+  return true;
 }
 
-double CoefficientStep::sweep_cost(Index rank, Index frames) const {
-  if (separable()) return 4.0 * rank * rank * frames;
-  return rank * (frames * (8.0 * rank + 600) + (smooths() ? 150.0 * precision->links() : 0));
+double CoefficientStep::sweep_cost(const Matrix& gram, Index frames) const {
+  const double rank = gram.rows(), links = smooths() ? precision->links() : 0;
+  if (separable()) return 4 * rank * rank * frames;
+  if (is_light(gram)) return frames * frame_sweep_cost(gram.rows(), links / frames);
+  return rank * (frames * (8 * rank + 600) + 150 * links);
 }
 
 void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram, int sweeps,
@@ -94,6 +100,8 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
     for (double& target : std::span(targets.data(), targets.size())) target -= shrinkage.l1;
     return pynmf::descend(ridged, targets.view(), w.view(), sweeps, frozen, execution);
   }
+
+  if (is_light(gram)) return FrameSweep(*this, cross, gram, execution).run(w, sweeps);
 
   const FlushSubnormals flush;
   Matrix others = gram, vectors(5, frames);
@@ -109,11 +117,7 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
     }
     if (!coupling.pull.empty())
       for (Index t = 0; t < frames; ++t) target[t] += coupling.pull(k, t);
-    if (smooths()) {
-      precision->descend(curvatures, weight, target, w.row(k), vectors.row(2));
-    } else {
-      for (Index t = 0; t < frames; ++t) w(k, t) = target[t] > 0 ? target[t] / curvatures[t] : 0;
-    }
+    precision->descend(curvatures, weight, target, w.row(k), vectors.row(2));
   }
 }
 
@@ -121,20 +125,23 @@ void CoefficientStep::multiply(Matrix& w, const Matrix& cross, const Matrix& gra
                                double delta, const Execution& execution) const {
   const FlushSubnormals flush;
   const Index rank = w.rows(), frames = w.cols();
-  Matrix numerator = weighted(cross), parts(2, frames);
+  Matrix numerator = weighted(cross);
   const auto denominator = [&](const Matrix& x, bool with_numerator) {
     Matrix product = pynmf::multiply(gram.view(), x.view(), execution);
-    for (Index k = 0; k < rank; ++k) {
-      if (smooths()) precision->multiply(x.row(k), parts.row(0), parts.row(1));
-      for (Index t = 0; t < frames; ++t) {
-        product(k, t) = frame_weight(t) * (product(k, t) + coupling.strength * x(k, t)) +
-                        weight * parts(0, t) + shrinkage.l1 + shrinkage.l2 * x(k, t);
-      }
-      if (with_numerator)
-        for (Index t = 0; t < frames; ++t)
+    for_each_range(execution, rank, row_cost(frames), [&](Index first, Index last) {
+      const FlushSubnormals flush_here;
+      Matrix parts(2, frames);
+      for (Index k = first; k < last; ++k) {
+        if (smooths()) precision->multiply(x.row(k), parts.row(0), parts.row(1));
+        for (Index t = 0; t < frames; ++t) {
+          product(k, t) = frame_weight(t) * (product(k, t) + coupling.strength * x(k, t)) +
+                          weight * parts(0, t) + shrinkage.l1 + shrinkage.l2 * x(k, t);
+        }
+        for (Index t = 0; t < frames && with_numerator; ++t)
           numerator(k, t) +=
               weight * parts(1, t) + (coupling.pull.empty() ? 0 : coupling.pull(k, t));
-    }
+      }
+    });
     return product;
   };
 

@@ -25,10 +25,14 @@ struct CoefficientStep {
     return coupling.frame_weights.empty() ? 1 : coupling.frame_weights[t];
   }
 
-  // w'Qw and pull'w, for row k.
-  double curvature(const Matrix& w, Index k) const;
+  // w'Qw for each row, and pull'w for row k.
+  std::vector<double> curvatures(const Matrix& w, const Execution& execution) const;
   double attraction(const Matrix& w, Index k) const;
-  double penalty(const Matrix& w) const;
+  double penalty(const Matrix& w, const Execution& execution) const;
+  // What it costs to apply Q to a row, as sweep_cost() counts.
+  double row_cost(Index frames) const {
+    return 30.0 * (frames + (smooths() ? precision->links() : 0));
+  }
 
   // W D, and W D W'.
   Matrix weighted(Matrix w) const;
@@ -37,12 +41,11 @@ struct CoefficientStep {
   double objective(const Matrix& w, const Matrix& cross, const Matrix& gram, Matrix& own_gram,
                    const Execution& execution) const;
 
-  // Half the gradient of J, without a coupling or shrinkage.
-  Matrix slope(const Matrix& w, const Matrix& cross, const Matrix& gram,
-               const Execution& execution) const;
-
+  // Whether the penalty is weak enough, beside the data, to sweep all frames at once. If not, a
+  // sweep solves for one component's whole course at a time.
+  bool is_light(const Matrix& gram) const;
   // The floating-point operations in a sweep, in the time of single-precision vector ones.
-  double sweep_cost(Index rank, Index frames) const;
+  double sweep_cost(const Matrix& gram, Index frames) const;
 
   void descend(Matrix& w, const Matrix& cross, const Matrix& gram, int sweeps,
                const Execution& execution) const;

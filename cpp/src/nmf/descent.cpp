@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "linalg/dense.hpp"
 #include "runtime/check.hpp"
@@ -18,14 +19,18 @@ constexpr double nudge = 1e-8;
 // How often to sweep a factor: for a share of the time that its products take, but no more than
 // it needs. Components converge at once if none is much like another.
 int sweep_count(const Matrix& gram, double share, double product_cost, double sweep_cost) {
-  double likeness = 0;  // The mean cosine between a component and the one most like it.
+  std::vector<double> scales(gram.rows());
+  for (Index k = 0; k < gram.rows(); ++k)
+    scales[k] = gram(k, k) > 0 ? 1 / std::sqrt(gram(k, k)) : 0;
+  std::vector<double> most(gram.rows());
   for (Index k = 0; k < gram.rows(); ++k) {
-    double most = 0;
+    const double scale = std::exchange(scales[k], 0);
     for (Index j = 0; j < gram.rows(); ++j)
-      if (j != k && gram(k, j) > 0)
-        most = std::max(most, gram(k, j) / gram(k, k) * gram(k, j) / gram(j, j));
-    likeness += std::sqrt(std::min(most, 1.0)) / gram.rows();
+      most[j] = std::max(most[j], gram(k, j) * scale * scales[j]);
+    scales[k] = scale;
   }
+  // The mean cosine between a component and the one most like it.
+  const double likeness = std::min(1.0, std::reduce(most.begin(), most.end()) / gram.rows());
   const double needed = 1 + 4 * likeness / std::max(1 - likeness, 1e-3);
   return int(std::min(needed, std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0)));
 }
@@ -47,8 +52,7 @@ void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
   converged_ = false;
   settled_from_ = 0;
   ahead_ = {};
-  momentum_ = 0.5;
-  momentum_cap_ = 1;
+  momentum_ = {};
 }
 
 void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
@@ -75,10 +79,11 @@ BasisStep Descent::plan_basis(const Matrix& w, Matrix gram, const Execution& exe
                  .offset = std::vector<double>(rank, model.basis_shrinkage.l1),
                  .frozen = model.frozen_basis};
   if (gram.empty()) gram = model.coefficients.gram(w, execution);
+  const std::vector<double> curvatures = model.coefficients.curvatures(w, execution);
   for (Index k = 0; k < rank; ++k) {
     gram(k, k) += model.basis_shrinkage.l2;
     if (!model.invariant()) continue;
-    gram(k, k) += model.coefficients.curvature(w, k);
+    gram(k, k) += curvatures[k];
     step.pull[k] = model.coefficients.attraction(w, k);
   }
 
@@ -147,7 +152,7 @@ void Descent::step_coefficients(Iterate& iterate, const Execution& execution) co
   if (model.method == Method::cd) {
     const Index rank = iterate.w.rows();
     const int sweeps = sweep_count(sums.gram, 0.25, product_cost(source->layout, rank),
-                                   step.sweep_cost(rank, iterate.w.cols()));
+                                   step.sweep_cost(sums.gram, iterate.w.cols()));
     step.descend(iterate.w, sums.cross, sums.gram, sweeps, execution);
   } else {
     const double small = nudge * (model.method == Method::published ? source->layout.scale : 1);
@@ -202,7 +207,7 @@ void Descent::iterate(const Execution& execution) {
   if (model.method == Method::cd) {
     BasisStep step = plan_basis(next.w, extrapolates ? Matrix() : current_.own_gram, execution);
     if (model.invariant()) reseed_unused(step, execution);
-    step.momentum = extrapolates ? momentum_ : 0;
+    step.momentum = extrapolates ? momentum_.value() : 0;
     sizes = run_pass(next, std::move(step), execution);
     step_coefficients(next, execution);
   } else if (source->layout.transposed) {  // The caller's coefficients still come first.
@@ -220,8 +225,7 @@ void Descent::iterate(const Execution& execution) {
     require_that(finite, "the published algorithm overflowed; bring X and the start nearer to 1");
   } else if (!finite || next.objective > current_.objective) {
     if (extrapolates) {
-      momentum_cap_ = momentum_;
-      momentum_ /= 1.5;
+      momentum_.shrink();
       return iterate(execution);
     }
     // A plain step rises only by rounding, so nothing more is to be gained. It overflows only if
@@ -234,13 +238,10 @@ void Descent::iterate(const Execution& execution) {
   }
   source->accept();
   if (model.method == Method::cd) {
-    if (extrapolates) {
-      momentum_ = std::min(momentum_cap_, 1.05 * momentum_);
-      momentum_cap_ = std::min(1.0, 1.01 * momentum_cap_);
-    }
+    if (extrapolates) momentum_.grow();
     ahead_ = std::move(current_.w);
     scale_rows(ahead_, sizes);
-    extrapolate(next.w, ahead_, momentum_);
+    extrapolate(next.w, ahead_, momentum_.value());
   }
   current_ = std::move(next);
   history_.push_back(current_.objective);

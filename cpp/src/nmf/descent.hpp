@@ -1,6 +1,7 @@
 // The alternating descent on one source, in the source's own units and orientation.
 #pragma once
 
+#include "nmf/acceleration.hpp"
 #include "nmf/coefficient_step.hpp"
 
 namespace pynmf {
@@ -68,7 +69,7 @@ class Descent {
   Index settled_from_ = 0;  // The stopping rule looks at the history from here on.
 
   Matrix ahead_;  // The extrapolated W, or empty.
-  double momentum_ = 0, momentum_cap_ = 0;
+  Momentum momentum_;
 };
 
 // Gives the descent its default start.

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "linalg/dense.hpp"
-#include "linalg/sums.hpp"
-#include "nmf/coefficient_step.hpp"
+#include "nmf/acceleration.hpp"
+#include "nmf/frame_sweep.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
@@ -21,34 +21,16 @@ auto with_tiled(const Data& data, double scale, const Visit& visit) {
       data);
 }
 
-// Coordinate descent over the components, with momentum that restarts whenever J rises. It stops
-// when a sweep gains less than `tolerance` of what all have gained, or of a hundredth of |WH|^2.
+// Lowers J from the given W, until a round gains less than `tolerance` of what all have gained, or
+// of a hundredth of |WH|^2.
 void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const CoefficientStep& step,
             double tolerance, const Execution& execution) {
-  constexpr int most_rounds = 400;
-  Matrix ahead = w, slope = step.slope(w, cross, gram, execution);
-  const double ceiling = 1e-2 * inner(w.data(), cross.data(), w.size());
-  double gained = 0;
-  for (int round = 0, run = 0; round < most_rounds; ++round) {
-    step.descend(ahead, cross, gram, 1, execution);
-    Matrix next_slope = step.slope(ahead, cross, gram, execution);
-    // Exact for a quadratic, and free of the cancellation in J itself.
-    const double gain = sum_of(w.size(), [&](Index i) {
-      return (w.data()[i] - ahead.data()[i]) * (slope.data()[i] + next_slope.data()[i]);
-    });
-    if (!(gain > 0)) {
-      if (run <= 1) return;
-      run = 0;
-      ahead = w;
-      continue;
-    }
-    std::swap(w, ahead);
-    slope = std::move(next_slope);
-    gained += gain;
-    if (gain < tolerance * std::min(gained, ceiling)) return;
-    extrapolate(w, ahead, run / (run + 3.0));
-    ++run;
-  }
+  FrameSweep frames(step, cross, gram, execution);
+  const bool light = step.is_light(gram);
+  accelerate_sweeps(
+      w, [&](Matrix& x) { light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution); },
+      [&](const Matrix& x) { return frames.slope(x); }, 400, tolerance,
+      1e-2 * inner(w.data(), cross.data(), w.size()));
 }
 
 }  // namespace

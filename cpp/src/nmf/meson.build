@@ -4,6 +4,7 @@ core_sources += files(
   'dense_source.cpp',
   'descent.cpp',
   'encode.cpp',
+  'frame_sweep.cpp',
   'neighbors.cpp',
   'panel_source.cpp',
   'precision.cpp',

@@ -6,6 +6,7 @@
 
 #include "linalg/sums.hpp"
 #include "nmf/chain_kernels.hpp"
+#include "nmf/sparse_kernels.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -86,7 +87,7 @@ Precision Precision::banded(View<const double> bands) {
 Precision Precision::laplacian(std::span<const Index> starts, std::span<const Index> neighbors,
                                std::span<const double> weights) {
   const Index size = Index(starts.size()) - 1;
-  require_that(size > 0 && starts[0] == 0 && std::ranges::is_sorted(starts) &&
+  require_that(size > 0 && size <= INT32_MAX && starts[0] == 0 && std::ranges::is_sorted(starts) &&
                    starts[size] == Index(neighbors.size()) && neighbors.size() == weights.size(),
                "the graph is not a valid CSR matrix");
   Precision precision;
@@ -98,11 +99,13 @@ Precision Precision::laplacian(std::span<const Index> starts, std::span<const In
       require_that(weights[at] >= 0, "the graph has a negative or NaN weight");
       if (neighbors[at] == t) continue;
       precision.diagonal_[t] += weights[at];
-      precision.neighbors_.push_back(neighbors[at]);
+      if (neighbors[at] < t) precision.edges_.emplace_back(t, precision.neighbors_.size());
+      precision.neighbors_.push_back(std::int32_t(neighbors[at]));
       precision.weights_.push_back(weights[at]);
     }
     precision.starts_.push_back(Index(precision.neighbors_.size()));
   }
+  precision.neighbors_.resize(precision.neighbors_.size() + lookahead);
   precision.finish();
   return precision;
 }
@@ -117,6 +120,13 @@ void Precision::finish() {
     // A rounded zero would be magnified by a large weight.
     row_sums_.push_back(std::abs(sum) < 1e-14 * diagonal_[t] ? 0 : sum);
     chain_ = chain_ && bands_(0, t) <= 0 && row_sums_[t] >= 0;
+
+    double links = 0;
+    for (Index b = 0; b < bands_.rows(); ++b)
+      links += std::abs(bands_(b, t)) + (t > b ? std::abs(bands_(b, t - b - 1)) : 0);
+    bound_.push_back(std::max(diagonal_[t], (diagonal_[t] + links) / 2));
+
+    stiffness_ = is_graph() ? stiffness_ + bound_[t] / size() : std::max(stiffness_, bound_[t]);
   }
 }
 
@@ -141,9 +151,9 @@ void Precision::multiply(const double* w, double* positive, double* negative) co
     const double* band = bands_.row(b - 1);
     for (const auto& [to, from] : {std::pair<Index, Index>{0, b}, {b, 0}}) {
       for (Index t = 0; t + b < n; ++t) {
-        const double term = band[t] * w[t + from];
-        positive[t + to] += band[t] > 0 ? term : 0;
-        negative[t + to] -= band[t] > 0 ? 0 : term;
+        const double size = std::abs(band[t]), half = 0.5 * w[t + from];
+        positive[t + to] += (size + band[t]) * half;
+        negative[t + to] += (size - band[t]) * half;
       }
     }
   }
@@ -154,12 +164,10 @@ double Precision::energy(const double* w) const {
   double sum = sum_of(size(), [&](Index t) { return row_sums_[t] * square(w[t]); });
   for (Index b = 1; b <= bands_.rows(); ++b)
     sum -= sum_of(size() - b, [&](Index t) { return bands_(b - 1, t) * square(w[t] - w[t + b]); });
-  for (Index t = 0; t + 1 < Index(starts_.size()); ++t) {
-    double term = 0;
-    for (Index at = starts_[t]; at < starts_[t + 1]; ++at)
-      term += weights_[at] * square(w[t] - w[neighbors_[at]]);
-    sum += 0.5 * term;
-  }
+  sum += sum_of(Index(edges_.size()), [&](Index edge) {
+    const auto [t, at] = edges_[edge];
+    return weights_[at] * square(w[t] - w[neighbors_[at]]);
+  });
   return std::max(sum, 0.0);
 }
 
