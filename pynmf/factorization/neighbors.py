@@ -15,9 +15,6 @@ from pynmf.engine.data import Data, native
 from pynmf.engine.streamed import Streamed
 from pynmf.factorization._input import as_data, as_matrix
 
-# With no more columns than this, a tree beats comparing all pairs of many rows.
-FEW_COLUMNS = 8
-
 
 def neighbor_graph(
     X: Any, n_neighbors: int = 5, weighting: str = "binary", *, n_threads: int | None = None
@@ -56,7 +53,8 @@ def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.cs
         X = native(X)
     elif not sparse.issparse(X):
         raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
-    if sparse.issparse(X) or (X.shape[1] <= FEW_COLUMNS and rows > 1000):
+    # A tree beats comparing all pairs only with far more rows than corners of the space.
+    if sparse.issparse(X) or rows > 300 * 2.2 ** min(X.shape[1], 20):
         nearest, squared, norms = _search_in_blocks(X * np.float64(data.scale), count, data.threads)
     else:
         nearest, squared, norms = core.nearest_rows(X, data.scale, count, data.threads)

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pynmf import GNMF, NMF, SFNMF
+from pynmf._core import nmf as core
 from pynmf.factorization import neighbor_graph
 
 X = ref.planted(30, 48, 4, 0.1)
@@ -101,7 +103,7 @@ def test_partly_fixed_components(Model, solver, shape, init):
     assert model.reconstruction_err_**2 <= model.objective_history_[-1] + 1e-9
 
 
-@pytest.mark.parametrize("shape", [(30, 48), (230, 600), (1100, 3)])
+@pytest.mark.parametrize("shape", [(30, 48), (230, 600), (1500, 2)])
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csc_array])
 def test_neighbor_graphs(shape, form):
     X = ref.planted(*shape, 4, 0.1)
@@ -114,6 +116,20 @@ def test_neighbor_graphs(shape, form):
         assert_allclose(
             neighbor_graph(form(X), 3, weighting).toarray(), (distances > 0) * weights, atol=1e-9
         )
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (65, 9), (300, 256), (129, 257), (40, 1100)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("threads", [1, 5])
+def test_neighbors_of_data_far_from_zero(isa, shape, dtype, threads):
+    """Whole numbers, so that every distance is exact and many are tied."""
+    X = np.random.default_rng(0).integers(0, 4, shape) + (250 if dtype == np.uint8 else 50_000)
+    distances = cdist(X, X, "sqeuclidean") + np.diag(np.full(len(X), np.inf))
+    count = min(4, len(X) - 1)
+    nearest, squared, norms = core.nearest_rows(X.astype(dtype), 1.0, count, threads)
+    assert_array_equal(nearest, np.argsort(distances, kind="stable")[:, :count])
+    assert_array_equal(squared, np.sort(distances)[:, :count])
+    assert_allclose(norms, (X**2).sum(1), rtol=1e-5)
 
 
 def test_a_chain_graph_is_slow_feature_nmf():

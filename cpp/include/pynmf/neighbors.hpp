@@ -12,8 +12,8 @@ struct NearestRows {
   std::vector<double> squared_norms;      ///< One for each row.
 };
 
-/// For each row, the `count` nearest other rows. It compares all pairs, and copies no more than a
-/// block of the data. `scale` is unit_scale(checked_maximum(data)).
+/// For each row, the `count` nearest other rows. It compares all pairs, and copies the data only if
+/// it has at most 256 columns. `scale` is unit_scale(checked_maximum(data)).
 NearestRows nearest_rows(const Data& data, double scale, Index count,
                          const Execution& execution = {});
 

@@ -12,6 +12,11 @@ core_sources += files(
   'sparse_source.cpp',
   'start.cpp',
 )
-kernel_sources += files('basis_kernels.cpp', 'chain_kernels.cpp', 'sparse_kernels.cpp')
+kernel_sources += files(
+  'basis_kernels.cpp',
+  'chain_kernels.cpp',
+  'neighbor_kernels.cpp',
+  'sparse_kernels.cpp',
+)
 binding_sources += files('../../bindings/nmf.cpp', '../../bindings/source.cpp')
 subdir('weighted')

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <mutex>
 #include <tuple>
+#include <utility>
 
-#include "linalg/tiles.hpp"
+#include "nmf/neighbor_kernels.hpp"
 #include "runtime/check.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
@@ -13,77 +14,150 @@
 namespace pynmf {
 namespace {
 
-constexpr Index band_height = 108, panel_tiles = 8;
+// The dot products of rows, measured from a typical row: |a|^2 + |b|^2 - 2ab would cancel on data
+// that lies far from zero. A product does not depend on the bands that it is taken in.
+template <class Input, class T = RealOf<Input>>
+class RowProducts {
+  static constexpr Index width = tile_width<T>, panel = 8 * width, few_columns = 256;
 
-template <class Input>
-NearestRows search(View<const Input> x, double scale, Index count, const Execution& execution) {
-  using T = RealOf<Input>;
-  require_that(count > 0 && count < x.rows && x.cols > 0,
-               "there must be more rows than neighbours");
-  constexpr Index width = panel_tiles * tile_width<T>;
-  const auto& products = kernels<TileKernels<T>>();
-  const Index bands = ceil_div(x.rows, band_height);
-  const int threads = team_size(execution, bands, 2.0 * x.rows * x.rows * x.cols);
-  const Buffer<T> scratch(threads * 2 * band_height * width);
-  const auto pack = [&](Index row, Index col, Index slot) {
-    const Index height = std::min(band_height, x.rows - row), cols = std::min(width, x.cols - col);
-    T* const tiles = &scratch[slot * band_height * width];
-    kernels<PackKernels<Input, T>>().pack(x.block(row, col, height, cols), T(scale), tiles);
-    return Tiles<T>{tiles, height, ceil_div(cols, tile_width<T>)};
+ public:
+  static constexpr Index tallest = 128;  // Of a band.
+
+  // What one thread works in.
+  struct Room {
+    Buffer<T> own{tallest * panel}, others{tallest * panel}, products{tallest * tallest};
+    Matrix sums{tallest, tallest};
+    Index own_row = -1;
   };
 
+  RowProducts(View<const Input> x, double scale)
+      : x_(x), scale_(T(scale)), centre_(ceil_div(x.cols, width) * width), ones_(width, 1) {
+    for (Index j = 0; j < x.cols; ++j) {
+      const Input a = x(0, j), b = x(x.rows / 2, j), c = x(x.rows - 1, j);
+      centre_[j] = scale_ * T(std::clamp(c, std::min(a, b), std::max(a, b)));
+    }
+    if (x.cols <= few_columns) centred_ = Buffer<T>(x.rows * x.cols);
+  }
+
+  // Adds the squared norms of a band, as it is and centred. Call it for all before multiply().
+  void measure(Index row, Index height, double* plain, double* centred, Room& room) const {
+    for (Index col = 0; col < x_.cols; col += panel) {
+      const Tiles<T> tiles = pack(row, height, col, room.own.data(), plain);
+      kernels<TileKernels<T>>().add_squared_norms(tiles, centred);
+      if (centred_.size()) kernels<PackKernels<T, T>>().unpack(tiles.data, band(row, height));
+    }
+  }
+
+  // Tiles with a row for each of the other band's, and a column for each of the own band's.
+  T* multiply(Index own, Index own_height, Index other, Index other_height, Room& room) const {
+    const auto& products = kernels<TileKernels<T>>();
+    if (centred_.size()) {  // Short rows would leave most of a vector empty.
+      if (std::exchange(room.own_row, own) != own)
+        kernels<PackKernels<T, T>>().pack(band(own, own_height).transposed(), 1, room.own.data());
+      for (Index first = 0; first < own_height; first += width)
+        products.multiply(band(other, other_height), &room.own[first * x_.cols],
+                          &room.products[first * other_height], false);
+    } else {
+      const View<double> sums = room.sums.view().block(0, 0, other_height, own_height);
+      std::fill_n(sums.data, other_height * tallest, 0);
+      for (Index col = 0; col < x_.cols; col += panel) {
+        const Tiles<T> a = pack(own, own_height, col, room.own.data());
+        const Tiles<T> b = own == other ? a : pack(other, other_height, col, room.others.data());
+        products.dot(b, a, sums, own == other, {});
+      }
+      kernels<PackKernels<double, T>>().pack(sums, 1, room.products.data());
+    }
+    return room.products.data();
+  }
+
+ private:
+  View<T> band(Index row, Index height) const {
+    return {&centred_[row * x_.cols], height, x_.cols};
+  }
+
+  Tiles<T> pack(Index row, Index height, Index col, T* out, double* plain_norms = nullptr) const {
+    const Index cols = std::min(panel, x_.cols - col);
+    const Tiles<T> tiles{out, height, ceil_div(cols, width)};
+    kernels<PackKernels<Input, T>>().pack(x_.block(row, col, height, cols), scale_, out);
+    if (plain_norms) kernels<TileKernels<T>>().add_squared_norms(tiles, plain_norms);
+    for (Index first = 0; first < cols; first += width)
+      kernels<TileKernels<T>>().add_scaled(-1, &centre_[col + first],
+                                           {ones_.data(), height, width, 0}, out + first * height);
+    return tiles;
+  }
+
+  View<const Input> x_;
+  T scale_;
+  std::vector<T> centre_, ones_;
+  Buffer<T> centred_;  // All of X, if its rows are short.
+};
+
+// Offers a row a neighbour. Ties go by index, so the order of the offers does not matter.
+void offer(NearestRows& found, Index count, Index row, std::pair<double, Index> entry) {
+  double* const best = &found.squared_distances[row * count];
+  Index* const indices = &found.indices[row * count];
+  Index at = count;
+  for (; at > 0 && entry < std::pair(best[at - 1], indices[at - 1]); --at)
+    if (at < count) best[at] = best[at - 1], indices[at] = indices[at - 1];
+  if (at < count) std::tie(best[at], indices[at]) = entry;
+}
+
+template <class Input, class T = RealOf<Input>>
+NearestRows search(View<const Input> x, double scale, Index count, const Execution& execution) {
+  require_that(count > 0 && count < x.rows && x.cols > 0,
+               "there must be more rows than neighbours");
+  using Products = RowProducts<Input>;
+  constexpr Index width = tile_width<T>;
+  const int threads = team_size(execution, ceil_div(x.rows, 8), (x.cols + 30.0) * x.rows * x.rows);
+  Index height = Products::tallest;  // Each pair of bands is compared once.
+  while (height > 16 && threads > 1 && x.rows < height * std::sqrt(4 * threads)) height /= 2;
+  const Index bands = ceil_div(x.rows, height);
+  const auto height_at = [&](Index row) { return std::min(height, x.rows - row); };
+
+  const Products products(x, scale);
+  std::vector<typename Products::Room> rooms(threads);
   NearestRows found{std::vector<Index>(x.rows * count),
                     std::vector<double>(x.rows * count, INFINITY), std::vector<double>(x.rows)};
+  std::vector<double> centred(x.rows);
   parallel_for(execution, bands, threads, [&](Index band, int thread) {
-    for (Index col = 0; col < x.cols; col += width)
-      products.add_squared_norms(pack(band * band_height, col, 2 * thread),
-                                 &found.squared_norms[band * band_height]);
+    const Index row = band * height;
+    products.measure(row, height_at(row), &found.squared_norms[row], &centred[row], rooms[thread]);
   });
+  std::vector<T> norms(centred.begin(), centred.end());
+  norms.resize(x.rows + width);
 
-  // Offers each row of `distances` to the list of a row from `first`. Ties go by index, so the
-  // order of the offers does not matter.
   std::vector<std::mutex> locks(bands);
-  const auto offer = [&](View<const double> distances, Index first, Index first_other) {
-    const std::lock_guard lock(locks[first / band_height]);
-    for (Index i = 0; i < distances.rows; ++i) {
-      double* const best = &found.squared_distances[(first + i) * count];
-      Index* const indices = &found.indices[(first + i) * count];
-      double worst = best[count - 1];
-      for (Index j = 0; j < distances.cols; ++j) {
-        if (distances(i, j) > worst) [[likely]]
-          continue;
-        const std::pair entry(distances(i, j), first_other + j);
-        if (entry.second == first + i) continue;
-        Index at = count;
-        for (; at > 0 && entry < std::pair(best[at - 1], indices[at - 1]); --at)
-          if (at < count) best[at] = best[at - 1], indices[at] = indices[at - 1];
-        if (at < count) std::tie(best[at], indices[at]) = entry;
-        worst = best[count - 1];
+  const auto compare = [&](Index own, Index other, typename Products::Room& room) {
+    T* const tiles = products.multiply(own, height_at(own), other, height_at(other), room);
+    T limits[2][Products::tallest] = {};
+    int places[Products::tallest * width + 1];
+    for (Index first = own; first < own + height_at(own); first += width) {
+      const Index sizes[] = {height_at(other), std::min(width, own + height_at(own) - first)};
+      const Index starts[] = {other, first};
+      for (const int side : {0, 1}) {
+        const std::lock_guard lock(locks[starts[side] / height]);
+        for (Index i = 0; i < sizes[side]; ++i)
+          limits[side][i] = T(found.squared_distances[(starts[side] + i + 1) * count - 1]);
+      }
+      T* const tile = tiles + (first - own) * sizes[0];
+      const Index near = kernels<NeighborKernels<T>>().select(
+          tile, sizes[0], {&norms[other], limits[0]}, {&norms[first], limits[1]}, places);
+      for (const int side : {0, 1}) {
+        const std::lock_guard lock(locks[starts[side] / height]);
+        for (const int place : std::span(places, near)) {
+          const Index pair[] = {other + place / width, first + place % width};
+          if (pair[1] < std::min(pair[0], first + sizes[1]))
+            offer(found, count, pair[side], {tile[place], pair[1 - side]});
+        }
       }
     }
   };
 
-  parallel_for(execution, bands, threads, [&](Index band, int thread) {
-    const Index first = band * band_height;
-    const double* const norms = found.squared_norms.data();
-    Matrix block(band_height, band_height);
-    Tiles<T> own{}, others{};
-    for (Index row = first; row < x.rows; row += band_height) {
+  const Index shares = threads > 1 ? std::min(bands, ceil_div(16 * threads, bands)) : 1;
+  parallel_for(execution, bands * shares, threads, [&](Index task, int thread) {
+    for (Index other = task / shares + task % shares; other < bands; other += shares) {
       if (thread == 0) execution.poll();
-      std::fill_n(block.data(), block.size(), 0);
-      for (Index col = 0; col < x.cols; col += width) {
-        if (row == first || x.cols > width) own = pack(first, col, 2 * thread);
-        others = row == first ? own : pack(row, col, 2 * thread + 1);
-        products.dot(own, others, block.view(), false, {});
-      }
-      for (Index i = 0; i < own.rows; ++i) {
-        const double norm = norms[first + i];
-        for (Index j = 0; j < others.rows; ++j)
-          block(i, j) = norm + norms[row + j] - 2 * block(i, j);
-      }
-      const View<double> distances = block.view().block(0, 0, own.rows, others.rows);
-      offer(distances, first, row);
-      if (row != first) offer(distances.transposed(), row, first);
+      compare(task / shares * height, other * height, rooms[thread]);
     }
   });
   for (double& distance : found.squared_distances) distance = std::max(distance, 0.0);

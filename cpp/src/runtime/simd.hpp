@@ -75,4 +75,13 @@ PYNMF_INLINE V max(V a, V b) {
   return a > b ? a : b;
 }
 
+// Whether a comparison of vectors holds in any lane.
+template <class Mask>
+PYNMF_INLINE bool any(Mask mask) {
+  std::uint64_t words[sizeof mask / 8], all = 0;
+  __builtin_memcpy(words, &mask, sizeof mask);
+  PYNMF_UNROLL for (const std::uint64_t word : words) all |= word;
+  return all;
+}
+
 }  // namespace pynmf::PYNMF_ISA
