@@ -112,12 +112,9 @@ void product(const void* handle, const auto& w, const auto& out) {
   check_shape(out, "out", frames, w.cols);
   const auto from = view<const double>(w, "w");
   const auto to = view<double>(out, "out");
-  Matrix work(3, frames);
-  for (Index k = 0; k < w.cols; ++k) {
-    for (Index t = 0; t < frames; ++t) work(0, t) = from(t, k);
-    precision.multiply(work.row(0), work.row(1), work.row(2));
-    for (Index t = 0; t < frames; ++t) to(t, k) = work(1, t) - work(2, t);
-  }
+  if (w.data != out.data) return precision.product(from, to);
+  const Matrix copy(from);
+  precision.product(copy.view(), to);
 }
 
 // Fits.

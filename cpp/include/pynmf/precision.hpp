@@ -43,6 +43,9 @@ class Precision {
   /// Splits Lw = positive - negative, by the signs of the entries of L. Each has size() entries.
   void multiply(const double* w, double* positive, double* negative) const;
 
+  /// out = Lw, for matrices with size() rows that do not overlap.
+  void product(View<const double> w, View<double> out) const;
+
   /// w'Lw, summed over differences so that it does not cancel.
   double energy(const double* w) const;
 

@@ -75,6 +75,7 @@ Precision Precision::banded(View<const double> bands) {
   require_that(bands.rows > 0 && bands.cols > 0, "a banded matrix needs a diagonal");
   Precision precision;
   precision.bands_ = Matrix(std::min(bands.rows, bands.cols) - 1, bands.cols);
+  precision.diagonal_.reserve(bands.cols);
   for (Index t = 0; t < bands.cols; ++t) {
     precision.diagonal_.push_back(bands(0, t));
     for (Index b = 1; b < std::min(bands.rows, bands.cols - t); ++b)
@@ -93,6 +94,9 @@ Precision Precision::laplacian(std::span<const Index> starts, std::span<const In
   Precision precision;
   precision.diagonal_.resize(size);
   precision.starts_ = {0};
+  precision.starts_.reserve(size + 1);
+  precision.neighbors_.reserve(neighbors.size());
+  precision.weights_.reserve(weights.size());
   for (Index t = 0; t < size; ++t) {
     for (Index at = starts[t]; at < starts[t + 1]; ++at) {
       require_that(neighbors[at] >= 0 && neighbors[at] < size, "the graph is not square");
@@ -112,6 +116,7 @@ Precision Precision::laplacian(std::span<const Index> starts, std::span<const In
 
 void Precision::finish() {
   const std::vector<double> ones(size(), 1);
+  row_sums_.reserve(size());
   chain_ = starts_.empty() && bands_.rows() == 1;
   for (Index t = 0; t < size(); ++t) {
     const double sum = diagonal_[t] + neighbor_sum(t, ones.data());
@@ -156,6 +161,33 @@ void Precision::multiply(const double* w, double* positive, double* negative) co
         negative[t + to] += (size - band[t]) * half;
       }
     }
+  }
+}
+
+void Precision::product(View<const double> w, View<double> out) const {
+  require_that(w.rows == size() && out.rows == size() && w.cols == out.cols,
+               "w and out must have a row for each frame, and equally many columns");
+  // K columns of a row at a time, in registers.
+  const auto part = [&]<int K, bool gaps>(Index t, Index column) {
+    double sums[K] = {};
+    const auto add = [&](double entry, Index row) {
+      const double* values = &w(row, column);
+      for (int k = 0; k < K; ++k) sums[k] += entry * values[gaps ? k * w.col_stride : k];
+    };
+    add(diagonal_[t], t);
+    for (Index b = 1; b <= bands_.rows(); ++b) {
+      if (t >= b) add(bands_(b - 1, t - b), t - b);
+      if (t + b < w.rows) add(bands_(b - 1, t), t + b);
+    }
+    if (!starts_.empty())
+      for (Index at = starts_[t]; at < starts_[t + 1]; ++at) add(-weights_[at], neighbors_[at]);
+    for (int k = 0; k < K; ++k) out(t, column + k) = sums[k];
+  };
+  for (Index t = 0; t < w.rows; ++t) {
+    Index k = 0;
+    for (; w.col_stride == 1 && k + 16 <= w.cols; k += 16) part.operator()<16, false>(t, k);
+    for (; k + 3 <= w.cols; k += 3) part.operator()<3, true>(t, k);
+    for (; k < w.cols; ++k) part.operator()<1, true>(t, k);
   }
 }
 
