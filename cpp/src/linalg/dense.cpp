@@ -10,19 +10,17 @@
 namespace pynmf {
 namespace {
 
-// Calls body(first, count, scratch) for each tile's worth of columns, with `scratch_size` numbers.
-template <class T, class Body>
-void for_each_tile(Index cols, Index scratch_size, double flops, const Execution& execution,
-                   const Body& body) {
-  const Index tiles = ceil_div(cols, tile_width<T>);
-  const int threads = team_size(execution, tiles, flops);
-  const Index group = Index(std::clamp(2e5 * tiles / (flops + 1), 1.0, 256.0));
-  const Buffer<T> scratch(threads * scratch_size);
-  parallel_for(execution, ceil_div(tiles, group), threads, [&](Index task, int thread) {
-    for (Index tile = task * group; tile < std::min(tiles, (task + 1) * group); ++tile) {
-      const Index first = tile * tile_width<T>;
-      body(first, std::min(tile_width<T>, cols - first), &scratch[thread * scratch_size]);
-    }
+// Calls body(first, count, scratch) for each run of `width` columns, with `scratch_size` numbers.
+template <class Body>
+void for_each_run(Index cols, Index width, Index scratch_size, double flops,
+                  const Execution& execution, const Body& body) {
+  const Index runs = ceil_div(cols, width);
+  const int threads = team_size(execution, runs, flops);
+  const Index group = Index(std::clamp(2e5 * runs / (flops + 1), 1.0, 256.0));
+  const Buffer<double> scratch(threads * scratch_size);
+  parallel_for(execution, ceil_div(runs, group), threads, [&](Index task, int thread) {
+    for (Index run = task * group; run < std::min(runs, (task + 1) * group); ++run)
+      body(run * width, std::min(width, cols - run * width), &scratch[thread * scratch_size]);
   });
 }
 
@@ -128,17 +126,16 @@ void descend(const Matrix& gram, View<const double> targets, View<double> x, int
   const Index rank = gram.rows(), size = rank * tile_width<double>;
   const SweepPlan plan = plan_sweep(gram, frozen);
   const auto& copy = kernels<PackKernels<double, double>>();
-  for_each_tile<double>(x.cols, 2 * size, 2.0 * sweeps * gram.size() * x.cols, execution,
-                        [&](Index first, Index count, double* target) {
-                          const FlushSubnormals flush;
-                          double* const tile = target + size;
-                          copy.pack(targets.block(0, first, rank, count), 1, target);
-                          scale_tile_rows(target, plan.reciprocals);
-                          copy.pack(x.block(0, first, rank, count), 1, tile);
-                          kernels<TileKernels<double>>().sweep(plan.mix.view(), target, tile,
-                                                               sweeps, 0);
-                          copy.unpack(tile, x.block(0, first, rank, count));
-                        });
+  for_each_run(x.cols, tile_width<double>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
+               [&](Index first, Index count, double* target) {
+                 const FlushSubnormals flush;
+                 double* const tile = target + size;
+                 copy.pack(targets.block(0, first, rank, count), 1, target);
+                 scale_tile_rows(target, plan.reciprocals);
+                 copy.pack(x.block(0, first, rank, count), 1, tile);
+                 kernels<TileKernels<double>>().sweep(plan.mix.view(), target, tile, sweeps, 0);
+                 copy.unpack(tile, x.block(0, first, rank, count));
+               });
 }
 
 Nnls::Nnls(const Matrix& gram) : gram_(gram), scales_(gram.rows()) {
@@ -154,9 +151,11 @@ template <class T>
 void Nnls::solve(View<const double> targets, View<T> x, const Execution& execution) const {
   constexpr int guessing_sweeps = 8;  // They find most of the zeros, at a fraction of a solve.
   const Index rank = gram_.rows(), size = rank * tile_width<double>;
-  for_each_tile<double>(
-      x.cols, 2 * size + nnls_work_size(rank), (200.0 + rank) * gram_.size() * x.cols, execution,
-      [&](Index first, Index count, double* target) {
+  // At a high rank, a whole tile would be too long a task to cancel, or to share out.
+  const Index width = rank > 100 ? 8 : tile_width<double>;
+  for_each_run(
+      x.cols, width, 2 * size + nnls_work_size(rank), (200.0 + rank) * gram_.size() * x.cols,
+      execution, [&](Index first, Index count, double* target) {
         double* const tile = target + size;
         kernels<PackKernels<double, double>>().pack(targets.block(0, first, rank, count), 1,
                                                     target);

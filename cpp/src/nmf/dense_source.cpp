@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "linalg/dense.hpp"
 #include "nmf/panel_source.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
@@ -62,6 +63,12 @@ class DenseSource final : public PanelSource<T> {
   Index first_column(Index panel) const { return std::min(layout.cols, first_tile(panel) * width); }
 
   void visit_panels(Pass& pass) override {
+    if (copied_ && !pass.step.want_norms && !pass.step.want_totals) {
+      const Index tasks = std::max(this->tile_count(), layout.rows / 8);
+      const int threads = team_size(pass.execution, tasks, this->flops(pass, 1));
+      if (panels_ < 2 * threads && panels_ % threads > 0) return visit_in_two_steps(pass, threads);
+    }
+    this->parts.begin(pass.total, true);
     if (keeps_copy_) copy_.reserve(this->tile_count() * width * layout.rows);
     const bool reads = reader_ && !copied_;
     const Index block_bytes = std::min<Index>(budget_ / 8, 64 << 20);
@@ -105,7 +112,7 @@ class DenseSource final : public PanelSource<T> {
     Input* const home = keeps_copy_ ? stored({first, count, 0, 0})
                         : holds     ? reinterpret_cast<Input*>(room + 2 * band_size)
                                     : nullptr;
-    Sums sums = pass.sums.blank();
+    Sums sums = this->parts.blank();
 
     Tiles<T> x{};
     for (Index row = 0; row < layout.rows; row += band_height_) {
@@ -119,7 +126,9 @@ class DenseSource final : public PanelSource<T> {
       if (pass.step.want_norms) products.add_squared_norms(x, &sums.norms[row]);
     }
 
-    const Tiles<T> basis = this->update(pass, first, count, targets, work, sums);
+    this->update(pass, first, count, targets, work);
+    const Tiles<T> basis = this->candidate(pass, first, count);
+    this->add_own_sums(basis, sums);
 
     // Backwards, since the last band is still at hand.
     for (Index row = layout.rows - x.rows; row >= 0; row -= band_height_) {
@@ -133,7 +142,70 @@ class DenseSource final : public PanelSource<T> {
             {first_tile(later), first_tile(later + 1) - first_tile(later), 0, band_height_});
       products.dot(basis, x, sums.cross.view().block(0, row, pass.rank, x.rows), false, next);
     }
-    pass.sums.add(panel, std::move(sums));
+    this->parts.add(panel, std::move(sums));
+  }
+
+  // For too few panels to go round. The threads share the tiles of H, and then the entries of the
+  // sums. Each entry has the same terms in the same order as above.
+  void visit_in_two_steps(Pass& pass, int threads) {
+    const auto& products = kernels<TileKernels<T>>();
+    const Index size = pass.rank * width, tiles = this->tile_count();
+    if (Index(scratch_.size()) < threads) scratch_.resize(threads);
+    const auto room_of = [&](int thread) {
+      return scratch_[thread].reserve(3 * size + widens * panel_tiles_ * band_height_ * width);
+    };
+    parallel_for(pass.execution, tiles, threads, [&](Index tile, int thread) {
+      const FlushSubnormals flush;
+      T* const target = room_of(thread);
+      for (Index row = 0; row < layout.rows; row += band_height_) {
+        const Index height = std::min(band_height_, layout.rows - row);
+        products.multiply(pass.left.block(0, row, pass.left.rows, height),
+                          copied({tile, 1, row, height}, target + 3 * size).data, target, row > 0);
+      }
+      this->update(pass, tile, 1, target, target + size);
+    });
+
+    constexpr Index gram_height = 12;
+    const Index height = std::clamp<Index>(layout.rows / (8 * threads), 2, 16) * 4;
+    const Index per_band = ceil_div(band_height_, height),
+                gram_tasks = ceil_div(pass.rank, gram_height);
+    const Index tasks = gram_tasks + ceil_div(layout.rows, band_height_) * per_band;
+    parallel_for(pass.execution, tasks, threads, [&](Index task, int thread) {
+      const FlushSubnormals flush;
+      const Index k = (gram_tasks - 1 - task) * gram_height;  // The longest rows go first.
+      const Index top = (task - gram_tasks) / per_band * band_height_;
+      const Index row = top + (task - gram_tasks) % per_band * height;
+      const Index rows = std::min({row + height, top + band_height_, layout.rows}) - row;
+      for (Index panel = 0; panel < panels_; ++panel) {
+        const Index first = first_tile(panel), count = first_tile(panel + 1) - first;
+        const Tiles<T> basis = this->candidate(pass, first, count);
+        if (task < gram_tasks)
+          add_gram_rows(basis, k, std::min(gram_height, pass.rank - k), pass.total.gram);
+        else if (rows > 0)
+          products.dot(basis, copied({first, count, row, rows}, room_of(thread)),
+                       pass.total.cross.view().block(0, row, pass.rank, rows), false, {});
+      }
+    });
+  }
+
+  // Some of the rows and tiles of one band of one panel, from the copy. Bytes are widened in
+  // `room`.
+  Tiles<T> copied(const Band& part, T* room) const {
+    const Index panel = ((part.first + 1) * panels_ - 1) / this->tile_count();
+    const Index first = first_tile(panel), top = part.row / band_height_ * band_height_;
+    const Band band{first, first_tile(panel + 1) - first, top,
+                    std::min(band_height_, layout.rows - top)};
+    const Input* const corner =
+        stored(band) + ((part.first - first) * band.height + part.row - top) * width;
+    if constexpr (widens) {
+      const Index size = part.height * width;
+      for (Index tile = 0; tile < part.count; ++tile)
+        kernels<PackKernels<Input, T>>().pack({corner + tile * band.height * width, 1, size},
+                                              T(layout.scale), room + tile * size);
+      return {room, part.height, part.count};
+    } else {
+      return {corner, part.height, part.count, band.height};
+    }
   }
 
   Input* stored(const Band& band) const {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "linalg/dense.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -36,35 +37,38 @@ bool has_shape(const Matrix& matrix, Index rows, Index cols) {
 
 }  // namespace
 
+void OrderedSums::begin(Sums& total, bool with_cross) {
+  total_ = &total, with_cross_ = with_cross, next_ = 0;
+  waiting_.clear();
+  std::erase_if(spare_, [&](const Sums& sums) {
+    return sums.gram.rows() != total.gram.rows() || sums.totals.size() != total.totals.size() ||
+           sums.norms.size() != total.norms.size();
+  });
+}
+
 Sums OrderedSums::blank() {
-  const std::lock_guard lock(mutex_);
-  if (spare_.empty()) {
-    return {Matrix(total_.cross.rows(), total_.cross.cols()),
-            Matrix(total_.gram.rows(), total_.gram.cols()),
-            std::vector<double>(total_.totals.size()), std::vector<double>(total_.norms.size())};
+  if (const std::lock_guard lock(lending_); !spare_.empty()) {
+    Sums sums = std::move(spare_.back());
+    spare_.pop_back();
+    return sums;
   }
-  Sums sums = std::move(spare_.back());
-  spare_.pop_back();
-  return sums;
+  const Index rank = total_->gram.rows();
+  return {Matrix(rank, with_cross_ ? total_->cross.cols() : 0), Matrix(rank, rank),
+          std::vector<double>(total_->totals.size()), std::vector<double>(total_->norms.size())};
 }
 
 void OrderedSums::add(Index panel, Sums sums) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(adding_);
   waiting_.emplace(panel, std::move(sums));
   for (; auto node = waiting_.extract(next_); ++next_) {
     Sums& part = node.mapped();
-    drain(total_.cross.data(), part.cross.data(), part.cross.size());
-    drain(total_.gram.data(), part.gram.data(), part.gram.size());
-    drain(total_.totals.data(), part.totals.data(), Index(part.totals.size()));
-    drain(total_.norms.data(), part.norms.data(), Index(part.norms.size()));
+    drain(total_->cross.data(), part.cross.data(), part.cross.size());
+    drain(total_->gram.data(), part.gram.data(), part.gram.size());
+    drain(total_->totals.data(), part.totals.data(), Index(part.totals.size()));
+    drain(total_->norms.data(), part.norms.data(), Index(part.norms.size()));
+    const std::lock_guard giving_back(lending_);
     spare_.push_back(std::move(part));
   }
-}
-
-Sums OrderedSums::finish() {
-  for (Index i = 0; i < total_.gram.rows(); ++i)
-    for (Index j = 0; j < i; ++j) total_.gram(j, i) = total_.gram(i, j);
-  return std::move(total_);
 }
 
 template <class T>
@@ -102,18 +106,19 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
              T(step.momentum),
              T(step.sigma),
              std::max(T(step.delta), T(1e-30))},
-            OrderedSums({Matrix(rank, layout.rows), Matrix(rank, rank),
-                         std::vector<double>(step.want_totals ? rank : 0),
-                         std::vector<double>(step.want_norms ? layout.rows : 0)})};
+            {Matrix(rank, layout.rows), Matrix(rank, rank),
+             std::vector<double>(step.want_totals ? rank : 0),
+             std::vector<double>(step.want_norms ? layout.rows : 0)}};
   visit_panels(pass);
   candidate_rank_ = rank;
   plain_rank_ = step.rule == Rule::descend ? rank : 0;
-  return pass.sums.finish();
+  for (Index i = 0; i < rank; ++i)
+    for (Index j = 0; j < i; ++j) pass.total.gram(j, i) = pass.total.gram(i, j);
+  return std::move(pass.total);
 }
 
 template <class T>
-Tiles<T> PanelSource<T>::update(const Pass& pass, Index first, Index count, T* targets, T* work,
-                                Sums& sums) {
+void PanelSource<T>::update(const Pass& pass, Index first, Index count, T* targets, T* work) {
   const auto& rules = kernels<BasisKernels<T>>();
   const auto rule = std::array{rules.keep, rules.assign, rules.lift, rules.descend,
                                rules.multiply}[int(pass.step.rule)];
@@ -123,14 +128,18 @@ Tiles<T> PanelSource<T>::update(const Pass& pass, Index first, Index count, T* t
       return buffer.size() >= size * tile_count() ? &buffer[(first + tile) * size] : nullptr;
     };
     rule(pass.tile_step, {targets + tile * size, at(accepted_), at(candidate_), at(plain_), work});
+  }
+}
+
+template <class T>
+void PanelSource<T>::add_own_sums(Tiles<T> basis, Sums& sums) {
+  add_gram_rows(basis, 0, basis.rows, sums.gram);
+  for (Index tile = 0; tile < basis.count; ++tile) {
     for (Index k = 0; k < Index(sums.totals.size()); ++k) {
-      const T* row = at(candidate_) + k * tile_width<T>;
+      const T* const row = basis.tile(tile) + k * tile_width<T>;
       sums.totals[k] += std::reduce(row, row + tile_width<T>, 0.0);
     }
   }
-  const Tiles<T> basis{&candidate_[first * size], pass.rank, count};
-  kernels<TileKernels<T>>().dot(basis, basis, sums.gram.view(), true, {});
-  return basis;
 }
 
 template <class T>

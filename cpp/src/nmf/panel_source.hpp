@@ -11,20 +11,21 @@
 namespace pynmf {
 
 // Adds up the panels' sums in the order of the panels, whichever finishes first. So the thread
-// count changes no bit, no thread waits, and only a few partial sums exist at a time.
+// count changes no bit, and only a few partial sums exist at a time.
 class OrderedSums {
  public:
-  explicit OrderedSums(Sums zero) : total_(std::move(zero)) {}
+  // Starts afresh. Without `with_cross`, the parts leave H X' to the caller.
+  void begin(Sums& total, bool with_cross);
   Sums blank();
   void add(Index panel, Sums sums);
-  Sums finish();
 
  private:
-  std::mutex mutex_;
-  Sums total_;
+  std::mutex adding_, lending_;
+  Sums* total_ = nullptr;
+  bool with_cross_ = true;
   Index next_ = 0;
   std::map<Index, Sums> waiting_;
-  std::vector<Sums> spare_;
+  std::vector<Sums> spare_;  // All zeros. They are kept from pass to pass.
 };
 
 // A subclass cuts its columns into panels of whole tiles. For each panel it computes left X, calls
@@ -46,19 +47,26 @@ class PanelSource : public Source {
     Index rank;
     View<const T> left;  // Has no rows if the rule needs no product.
     TileStep<T> tile_step;
-    OrderedSums sums;
+    Sums total;  // Of its Gram matrix, only the lower triangle counts.
   };
 
-  // Visits every panel, on any threads. Each takes pass.sums.blank() and gives it to add().
+  // Visits every panel, on any threads. It fills pass.total, as a rule through `parts`.
   virtual void visit_panels(Pass& pass) = 0;
 
-  // Makes `count` tiles of the candidate, from tile `first`, and adds their Gram matrix and totals
-  // to `sums`. `targets` holds as many tiles of left X, and `work` has room for two.
-  Tiles<T> update(const Pass& pass, Index first, Index count, T* targets, T* work, Sums& sums);
+  // Makes `count` tiles of the candidate, from tile `first`. `targets` holds as many tiles of
+  // left X, and `work` has room for two.
+  void update(const Pass& pass, Index first, Index count, T* targets, T* work);
+  Tiles<T> candidate(const Pass& pass, Index first, Index count) const {
+    return {&candidate_[first * pass.rank * tile_width<T>], pass.rank, count};
+  }
+  // Adds the Gram matrix and the totals of some of the candidate's tiles.
+  static void add_own_sums(Tiles<T> basis, Sums& sums);
 
   // The floating-point operations in a pass.
   double flops(const Pass& pass, double density) const;
   Index tile_count() const { return ceil_div(layout.cols, tile_width<T>); }
+
+  OrderedSums parts;
 
  private:
   Buffer<T> accepted_, candidate_, plain_;

@@ -83,12 +83,14 @@ Packed<T> pack_across(const SparseData& data, double scale, const Execution& exe
 
 // A dense matrix with a padded row for each column of `source`.
 template <class T, class From>
-Buffer<T> table_of(View<const From> source) {
+Buffer<T> table_of(View<const From> source, const Execution& execution) {
   const Index stride = padded_rank<T>(source.rows);
   Buffer<T> table(source.cols * stride);
-  for (Index j = 0; j < source.cols; ++j)
-    for (Index k = 0; k < stride; ++k)
-      table[j * stride + k] = k < source.rows ? T(source(k, j)) : 0;
+  for_each_range(execution, source.cols, 30.0 * stride, [&](Index first, Index last) {
+    for (Index j = first; j < last; ++j)
+      for (Index k = 0; k < stride; ++k)
+        table[j * stride + k] = k < source.rows ? T(source(k, j)) : 0;
+  });
   return table;
 }
 
@@ -134,48 +136,63 @@ class SparseSource final : public PanelSource<T> {
   }
 
  private:
+  // Panels go in waves. Each thread adds to a table of its own, and then all add up the tables.
   void visit_panels(Pass& pass) override {
+    const Index rank = pass.rank, stride = padded_rank<T>(rank), panels = Index(edges_.size()) - 1;
+    const Buffer<T> left = table_of<T>(pass.left, pass.execution);
+    const int threads = team_size(pass.execution, panels, this->flops(pass, layout.density));
+    if (Index(tables_.size()) < threads) tables_.resize(threads);
+    this->parts.begin(pass.total, false);
+    for (Index first = 0; first < panels; first += threads) {
+      const Index count = std::min<Index>(threads, panels - first);
+      parallel_for(pass.execution, count, threads, [&](Index task, int thread) {
+        visit_panel(pass, first + task, left.data(), tables_[task], thread == 0);
+      });
+      for_each_range(pass.execution, layout.rows, 30.0 * count * rank, [&](Index begin, Index end) {
+        for (Index top = begin; top < end; top += 64)
+          for (Index task = 0; task < count; ++task)
+            for (Index k = 0; k < rank; ++k)
+              for (Index i = top; i < std::min(end, top + 64); ++i)
+                pass.total.cross(k, i) += tables_[task][i * stride + k];
+      });
+    }
+  }
+
+  // Leaves X H' at the start of `table`.
+  void visit_panel(Pass& pass, Index panel, const T* left, Buffer<T>& table, bool polls) {
+    const FlushSubnormals flush;
     const auto& products = kernels<SparseKernels<T>>();
     const auto& copy = kernels<PackKernels<T, T>>();
-    const Index rank = pass.rank, stride = padded_rank<T>(rank), panels = Index(edges_.size()) - 1;
-    const Buffer<T> left = table_of<T>(pass.left);
-    const int threads = team_size(pass.execution, panels, this->flops(pass, layout.density));
-    if (Index(scratch_.size()) < threads) scratch_.resize(threads);
-
-    parallel_for(pass.execution, panels, threads, [&](Index panel, int thread) {
-      const FlushSubnormals flush;
-      T* const own = scratch_[thread].reserve((stride + 3 * rank) * width + stride * layout.rows);
-      T *const target = own + stride * width, *const work = target + rank * width,
-               *const cross = work + 2 * rank * width;
-      std::fill_n(own, stride * width, 0);
-      std::fill_n(cross, stride * layout.rows, 0);
-      Sums sums = pass.sums.blank();
-      for (Index tile = edges_[panel]; tile < edges_[panel + 1]; ++tile) {
-        if (thread == 0) pass.execution.poll();
-        const Lines<T> lines =
-            columns_.lines(tile * width, std::min(width, layout.cols - tile * width));
-        const View<T> by_component{own, rank, lines.count, 1, stride};
-        if (pass.left.rows > 0) {
-          products.gather(lines, left.data(), own, rank);
-          copy.pack(by_component, 1, target);
-        }
-        copy.unpack(this->update(pass, tile, 1, target, work, sums).data, by_component);
-        products.scatter(lines, own, cross, rank);
-        if (pass.step.want_norms)
-          for (Index at = lines.starts[0]; at < lines.starts[lines.count]; ++at)
-            sums.norms[lines.places[at]] += double(lines.values[at]) * lines.values[at];
+    const Index rank = pass.rank, stride = padded_rank<T>(rank);
+    const Index table_size = ceil_div(stride * layout.rows, width) * width;
+    T* const cross = table.reserve(table_size + (stride + 3 * rank) * width);
+    T *const own = cross + table_size, *const target = own + stride * width;
+    std::fill(cross, target, 0);
+    Sums sums = this->parts.blank();
+    for (Index tile = edges_[panel]; tile < edges_[panel + 1]; ++tile) {
+      if (polls) pass.execution.poll();
+      const Lines<T> lines =
+          columns_.lines(tile * width, std::min(width, layout.cols - tile * width));
+      const View<T> by_component{own, rank, lines.count, 1, stride};
+      if (pass.left.rows > 0) {
+        products.gather(lines, left, own, rank);
+        copy.pack(by_component, 1, target);
       }
-      for (Index first = 0; first < layout.rows; first += 64)
-        for (Index k = 0; k < rank; ++k)
-          for (Index i = first; i < std::min(layout.rows, first + 64); ++i)
-            sums.cross(k, i) = cross[i * stride + k];
-      pass.sums.add(panel, std::move(sums));
-    });
+      this->update(pass, tile, 1, target, target + rank * width);
+      const Tiles<T> basis = this->candidate(pass, tile, 1);
+      this->add_own_sums(basis, sums);
+      copy.unpack(basis.data, by_component);
+      products.scatter(lines, own, cross, rank);
+      if (pass.step.want_norms)
+        for (Index at = lines.starts[0]; at < lines.starts[lines.count]; ++at)
+          sums.norms[lines.places[at]] += double(lines.values[at]) * lines.values[at];
+    }
+    this->parts.add(panel, std::move(sums));
   }
 
   Packed<T> columns_;
   std::vector<Index> edges_{0};  // The first tile of each panel, and the end of the last.
-  std::vector<Buffer<T>> scratch_;
+  std::vector<Buffer<T>> tables_;
 };
 
 }  // namespace
@@ -230,7 +247,7 @@ Matrix project(const SparseData& data, double scale, View<const double> basis,
   const auto& products = kernels<SparseKernels<double>>();
   const Index rank = basis.rows, stride = padded_rank<double>(rank), lines = line_count(data),
               groups = ceil_div(lines, group);
-  const Buffer<double> table = table_of<double>(basis), sums(data.rows * stride);
+  const Buffer<double> table = table_of<double>(basis, execution), sums(data.rows * stride);
   std::fill_n(sums.data(), sums.size(), 0);
   // Columns all add to the same rows, so they take turns.
   const int threads =
