@@ -3,6 +3,7 @@
 import numpy as np
 
 from pynmf._core import nmf as core
+from pynmf.engine import subspace
 from pynmf.engine.data import Data
 from pynmf.engine.problem import Problem
 
@@ -26,14 +27,15 @@ def leading_singular_pairs(data: Data, rank: int, rng: np.random.RandomState) ->
     """U and diag(s) V', as rows, of scale * X. Subspace iteration, on the engine's own pass."""
     transpose = data.shape[0] > data.shape[1]
     source, short = data.source(transpose), min(data.shape)
-    span = rng.standard_normal((min(rank + 10, short), short))
-    for _ in range(6):
-        directions = np.linalg.qr(span.T)[0].T
-        sums = source.assign(directions, data.threads)
+
+    def product(directions: np.ndarray) -> np.ndarray:
         # Turning to the Ritz vectors keeps the small ones from drowning in the large.
-        turn = np.linalg.eigh(sums["gram"])[1][:, ::-1].T
-        span = turn @ sums["cross"]
-    directions = turn[:rank] @ directions
+        sums = source.assign(directions, data.threads)
+        return subspace.ritz_turn(sums["gram"]) @ sums["cross"]
+
+    directions = subspace.iterate(product, rng.standard_normal((min(rank + 10, short), short)), 5)
+    gram = source.assign(directions, data.threads)["gram"]
+    directions = subspace.ritz_turn(gram)[:rank] @ directions
     source.assign(directions, data.threads)
     source.accept()
     return (source.read_basis(), directions) if transpose else (directions, source.read_basis())

@@ -131,7 +131,11 @@ template double residual_norm(const Data&, double, View<const double>, View<cons
 
 Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty,
               const Execution& execution) {
-  const double scale = unit_scale(checked_maximum(data, execution));
+  return encode(data, unit_scale(checked_maximum(data, execution)), basis, penalty, execution);
+}
+
+Matrix encode(const Data& data, double scale, View<const double> basis, const Penalty& penalty,
+              const Execution& execution) {
   const Directions directions(basis, execution, false);
   Matrix cross =
       project(data, scale, directions.unit.empty() ? basis : directions.unit.view(), execution);

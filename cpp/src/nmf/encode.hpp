@@ -32,6 +32,10 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
                         const Penalty& penalty, bool invariant, View<T> out,
                         const Execution& execution);
 
+// The public encode(), for data that has been checked.
+Matrix encode(const Data& data, double scale, View<const double> basis, const Penalty& penalty,
+              const Execution& execution);
+
 // |X - WH|, for factors of float or double.
 template <class Factor>
 double residual_norm(const Data& data, double scale, View<const Factor> coefficients,

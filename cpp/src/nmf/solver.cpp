@@ -235,13 +235,15 @@ std::vector<double> Solver::frame_errors(const Execution& execution) const {
 
 Factorization factorize(const Data& data, const Options& options, Index max_iterations,
                         const Execution& execution) {
-  Solver solver(data, options, execution);
+  std::shared_ptr<Source> source = checked_source(data, options, execution);
+  const double scale = source->layout.scale;
+  Solver solver(std::move(source), options);
   solver.start(0, execution);
   const bool converged = solver.advance(max_iterations, execution);
   Matrix basis = solver.basis();
   Matrix coefficients = options.method == Method::published
                             ? solver.coefficients()
-                            : encode(data, basis.view(), options.penalty, execution);
+                            : encode(data, scale, basis.view(), options.penalty, execution);
   return {std::move(coefficients), std::move(basis), solver.history(), converged};
 }
 
