@@ -82,7 +82,8 @@ def align_many(
 
 
 def _fit(template: Any, item: Any, threads: int) -> Any:
-    model = copy.copy(template)
+    model = object.__new__(type(template))  # A shallow copy, without the pickling protocol.
+    vars(model).update(vars(template))
     if hasattr(getattr(template, "random_state", None), "randint"):  # Fits must not share one.
         model.random_state = copy.deepcopy(template.random_state)
     threaded = hasattr(template, "n_threads")

@@ -2,8 +2,9 @@
 
 #include <optional>
 
+#include "linalg/dense.hpp"
 #include "linalg/tiled.hpp"
-#include "margin/inverse.hpp"
+#include "margin/arrays.hpp"
 #include "margin/rows.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/repair.hpp"
@@ -71,6 +72,15 @@ py::tuple split_classes(const Data& x, double scale, std::span<const Index> labe
 }
 
 // What the classifier needs besides its solver.
+// inv(I + aa'). Unlike LAPACK's, it can be cancelled, and has the same bits on any threads.
+Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
+  require_that(margin::rows_of(a) > 0 && margin::cols_of(a) > 0, "a is empty");
+  require_that(margin::peak_of(a, "a") <= 1e12, "a must be under 1e12");
+  Matrix gram = std::visit([&](auto rows) { return gram_of_rows(rows, execution); }, a);
+  for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
+  return inverse(std::move(gram), execution);
+}
+
 void bind_preparation(py::module_& module) {
   module.def(
       "unit_rows",
@@ -100,8 +110,8 @@ void bind_preparation(py::module_& module) {
       "shifted_gram_inverse",
       [](const py::array& a, int threads) {
         const Data rows = dense(a);
-        return to_numpy(without_gil(
-            [&] { return margin::shifted_gram_inverse(rows, interruptible(threads)); }));
+        return to_numpy(
+            without_gil([&] { return shifted_gram_inverse(rows, interruptible(threads)); }));
       },
       "a"_a, "threads"_a = 0);
 }

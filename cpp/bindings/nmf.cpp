@@ -2,6 +2,7 @@
 #include "nmf/encode.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/neighbors.hpp"
+#include "runtime/check.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -89,6 +90,24 @@ void bind_solver(py::module_& module) {
       .def("objective", &Solver::objective);
 }
 
+// Finishes a fit from the default start, in one spell without the GIL: threads that each take it
+// back between the steps of small fits queue for it. Returns whether it converged, and |X - WH|.
+template <class T>
+std::pair<bool, double> fit_at_once(Solver& solver, const Data& data, double scale,
+                                    const Penalty& penalty, Index iterations, View<T> w, View<T> h,
+                                    int threads) {
+  const ReleaseGil released;
+  const Execution execution = interruptible(threads);
+  solver.start(0, execution);
+  const bool converged = solver.advance(iterations, execution);
+  const Matrix basis = solver.basis();
+  require_that(basis.rows() == h.rows && basis.cols() == h.cols, "H has the wrong shape");
+  for (Index k = 0; k < h.rows; ++k)
+    for (Index j = 0; j < h.cols; ++j) h(k, j) = T(basis(k, j));
+  encode<T>(data, scale, h, penalty, w, execution);
+  return {converged, residual_norm<T>(data, scale, w, h, execution)};
+}
+
 // Calls `call` on a view of floats or doubles, without the GIL.
 template <class Call>
 auto with_basis(const py::object& basis, const Call& call) {
@@ -123,6 +142,15 @@ void bind_encoding(py::module_& module) {
                           : solve(mutable_view<double>(out, "out"));
       });
 
+  module.def("fit_at_once",
+             [](Solver& solver, const py::array& x, double scale, const Penalty& penalty,
+                Index iterations, py::array w, py::array h, int threads) {
+               const auto fit = [&]<class T>(T) {
+                 return fit_at_once(solver, dense(x), scale, penalty, iterations,
+                                    mutable_view<T>(w, "W"), mutable_view<T>(h, "H"), threads);
+               };
+               return holds<float>(w) ? fit(0.0f) : fit(0.0);
+             });
   module.def("project", [](const py::array& x, double scale, const py::object& basis, int threads) {
     const Data data = dense(x);
     return to_numpy(

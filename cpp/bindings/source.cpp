@@ -213,8 +213,9 @@ void bind_sources(py::module_& module) {
       "survey",
       [](const py::array& x, int threads, Index row, Index col) {
         const Data data = dense(x);
+        const auto scan = [&] { return survey(data, interruptible(threads), row, col); };
         const Survey found =
-            without_gil([&] { return survey(data, interruptible(threads), row, col); });
+            x.size() < 50'000 ? scan() : without_gil(scan);  // Quicker than a handover.
         return std::pair(found.maximum, found.nonzeros);
       },
       "x"_a, "threads"_a, "row"_a = 0, "col"_a = 0);

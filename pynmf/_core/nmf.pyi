@@ -124,3 +124,14 @@ def nearest_rows(
     x: ndarray, scale: float, count: int, threads: int, /
 ) -> tuple[ndarray, ndarray, ndarray]: ...
 def gram_of_rows(x: ndarray, threads: int, /) -> ndarray: ...
+def fit_at_once(
+    solver: Solver,
+    x: ndarray,
+    scale: float,
+    penalty: Penalty,
+    iterations: int,
+    w: ndarray,
+    h: ndarray,
+    threads: int,
+    /,
+) -> tuple[bool, float]: ...

@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf.engine.checks import refuse_masked
 from pynmf.phases._stabilize import checked_frames
-from pynmf.warping._input import refuse_masked
 
 
 def checked_sequence(frames: ArrayLike, name: str) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.warping._input import refuse_masked
+from pynmf.engine.checks import refuse_masked
 
 Path = NDArray[np.intp]
 

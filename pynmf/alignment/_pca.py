@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from pynmf.warping._input import refuse_masked
+from pynmf.engine.checks import refuse_masked
 
 Doubles = NDArray[np.float64]
 Reduction = str | int | float | None

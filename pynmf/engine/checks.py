@@ -41,6 +41,21 @@ def callback(value: Any) -> Any:
     return value
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    """NumPy's conversions would drop the mask of an array, or of the rows in a list."""
+    rows = isinstance(values, list | tuple) and values and hasattr(values[0], "__len__")
+    parts = values if rows else (values,)
+    maskable = any(hasattr(kind, "mask") for kind in set(map(type, parts)))
+    if maskable and any(map(np.ma.is_masked, parts)):
+        raise ValueError(f"{name} has masked values; drop or fill in those frames")
+
+
+def unmasked(name: str, value: Any) -> np.ndarray:
+    """`value` as an array, unless that would bring back what a mask hides."""
+    refuse_masked(value, name)
+    return np.asarray(value)
+
+
 def factor(name: str, value: Any, shape: tuple[int | None, int | None]) -> np.ndarray:
     """A finite, nonnegative matrix or image stack of this shape, where None admits any size."""
     if value is None:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf.engine import starts
+from pynmf.engine.data import Dense
 from pynmf.engine.problem import Problem, Solver
 
 
@@ -33,6 +35,7 @@ class Fit:
     basis: np.ndarray
     history: np.ndarray
     converged: bool
+    error: float | None = None  # That of `Problem.error`, if it is known.
 
 
 def fit(
@@ -52,6 +55,9 @@ def fit(
     first default start needs no `rng`. `fixed` holds the components that stay as they are.
     """
     dtype, published = problem.data.dtype, problem.options.method == core.Method.published
+    plain = init is None and n_init == 1 and fixed is None and callback is None and not progress
+    if plain and not published and (whole := _at_once(problem, max_iter)):
+        return whole
     best, lowest = None, np.inf
     for attempt in range(n_init):
         solver = _started(problem, init, attempt, rng, fixed)
@@ -71,6 +77,20 @@ def fit(
     if not math.isfinite(float(best.coefficients.max()) + float(best.basis.max())):
         raise ValueError(f"the factors overflowed {dtype}; divide X by a constant")
     return best
+
+
+def _at_once(problem: Problem, max_iter: int) -> Fit | None:
+    """The same fit in one call of the core, if it is small enough for that to matter."""
+    data, options = problem.data, problem.options
+    if type(problem) is not Problem or not isinstance(data, Dense) or data.array.size > 2**20:
+        return None
+    solver = cast(core.Solver, problem.solver())
+    W = np.empty((data.shape[0], options.rank), data.dtype)
+    H = np.empty((options.rank, data.shape[1]), data.dtype)
+    converged, error = core.fit_at_once(
+        solver, data.array, data.scale, options.penalty, max_iter, W, H, data.threads
+    )
+    return Fit(W, H, solver.history(), converged, error) if math.isfinite(error) else None
 
 
 @contextmanager

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf.alignment._paths import checked_path
+from pynmf.engine.checks import refuse_masked
 from pynmf.phases import PHASES, segments_of
 from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET
 from pynmf.warping import dtw
-from pynmf.warping._input import refuse_masked
 
 _VALLEY = 0.5  # Labels do not say how far an expression relaxes between two apexes.
 

@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from pynmf.engine import checks
-from pynmf.engine.data import NATIVE_TYPES, Data, Dense
+from pynmf.engine.data import NATIVE_TYPES, UNLIMITED, Data, Dense
 from pynmf.engine.sparse import Sparse
 from pynmf.engine.streamed import StoredMatrix, Streamed, block_bytes, is_stored
 
@@ -92,9 +92,10 @@ def _client_for(array: Any) -> Any:
 def _budget(max_memory: float | None, matrix: Any) -> int:
     if max_memory is not None:
         return int(checks.number("max_memory", max_memory, 2**20, 2**62))
+    if math.prod(matrix.shape) <= 2**22:
+        return UNLIMITED
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if math.prod(matrix.shape) > 2**22:
-        for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's.
-            with suppress(OSError, ValueError):
-                memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's.
+        with suppress(OSError, ValueError):
+            memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
     return memory // 2

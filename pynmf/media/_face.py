@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import require, thread_count
-from pynmf.media._source import Box, Picture, VideoError, core_pixels, unmasked
+from pynmf.engine.checks import unmasked
+from pynmf.media._source import Box, Picture, VideoError, core_pixels
 
 # x, y, width and height, as shares of the detector's square. They stop short of the face's
 # outline, where the background would move against it.

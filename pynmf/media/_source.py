@@ -4,9 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from pynmf.warping._input import refuse_masked
+from numpy.typing import NDArray
 
 
 class VideoError(ValueError):
@@ -28,12 +26,6 @@ class Picture(NamedTuple):
     pixels: NDArray[Any]
     gain: float = 1.0
     offset: float = 0.0
-
-
-def unmasked(name: str, value: ArrayLike) -> NDArray[Any]:
-    """`value` as an array, unless that would bring back what a mask hides."""
-    refuse_masked(value, name)
-    return np.asarray(value)
 
 
 def core_pixels(pixels: NDArray[Any]) -> NDArray[Any]:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from pynmf._core import nmf
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
+from pynmf.engine.checks import unmasked
 from pynmf.engine.data import Dense
 from pynmf.engine.problem import Problem
-from pynmf.media._source import unmasked
 from pynmf.phases import _stabilize
 from pynmf.phases._envelope import (
     RULES,

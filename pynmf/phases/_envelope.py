@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf.engine import checks
-from pynmf.media._source import unmasked
+from pynmf.engine.checks import unmasked
 
 Floats = NDArray[np.float64]
 FrameIndex = int | slice | Sequence[int] | NDArray[Any]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
-from pynmf.media._source import unmasked
+from pynmf.engine.checks import unmasked
 
 PHASES = ("neutral", "onset", "apex", "offset")
 NEUTRAL, ONSET, APEX, OFFSET = range(4)

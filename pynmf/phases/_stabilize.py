@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import thread_count
-from pynmf.media._source import core_pixels, unmasked
+from pynmf.engine.checks import unmasked
+from pynmf.media._source import core_pixels
 
 
 def checked_frames(frames: ArrayLike) -> NDArray[Any]:

@@ -7,10 +7,10 @@ from sklearn.utils import Tags, check_random_state
 
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
+from pynmf.engine.checks import unmasked
 from pynmf.engine.data import Dense
 from pynmf.factorization._base import BaseFactorization
 from pynmf.factorization._input import as_matrix
-from pynmf.media._source import unmasked
 from pynmf.recognition._problem import Signed, WholeImageProblem
 
 MAX_WEIGHT = 1e6

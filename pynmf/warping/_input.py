@@ -5,20 +5,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf.engine.checks import refuse_masked
+
 Metric = Literal["squared", "absolute", "euclidean", "cosine"]
 Steps = Literal["symmetric1", "symmetric2", "asymmetric"]
 Floats = NDArray[np.floating[Any]]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-
-
-def refuse_masked(values: Any, name: str) -> None:
-    """NumPy's conversions would drop the mask of an array, or of the rows in a list."""
-    rows = isinstance(values, list | tuple) and values and hasattr(values[0], "__len__")
-    parts = values if rows else (values,)
-    maskable = any(hasattr(kind, "mask") for kind in set(map(type, parts)))
-    if maskable and any(map(np.ma.is_masked, parts)):
-        raise ValueError(f"{name} has masked values; drop or fill in those frames")
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:

@@ -132,6 +132,19 @@ def test_neighbors_of_data_far_from_zero(isa, shape, dtype, threads):
     assert_allclose(norms, (X**2).sum(1), rtol=1e-5)
 
 
+@pytest.mark.parametrize("Model", [NMF, SFNMF, GNMF])
+@pytest.mark.parametrize("solver", ["cd", "mu"])
+@pytest.mark.parametrize(
+    "data", [X, X.T, X.astype("f"), (60 * X).astype("B"), 1e-30 * X.astype("f")]
+)
+def test_watching_a_fit_changes_no_bit(Model, solver, data):
+    quiet = Model(3, solver=solver, max_iter=9, tol=0)
+    watched = Model(3, solver=solver, max_iter=9, tol=0, callback=lambda _: False)
+    assert_array_equal(quiet.fit_transform(data), watched.fit_transform(data), strict=True)
+    for name in ("components_", "objective_history_", "reconstruction_err_", "converged_"):
+        assert_array_equal(getattr(quiet, name), getattr(watched, name), strict=True)
+
+
 def test_a_chain_graph_is_slow_feature_nmf():
     settings = {"smoothness": 1, "tol": 1e-12, "max_iter": 5000}
     chain = GNMF(2, **settings).fit(X, graph=np.eye(30, k=1))

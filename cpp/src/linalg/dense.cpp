@@ -93,20 +93,6 @@ template Matrix gram_of_rows(View<const std::uint8_t>, const Execution&);
 template Matrix gram_of_rows(View<const float>, const Execution&);
 template Matrix gram_of_rows(View<const double>, const Execution&);
 
-Matrix inverse(Matrix a) {  // Gauss-Jordan, which needs no pivoting on such a matrix.
-  const Index n = a.rows();
-  for (Index k = 0; k < n; ++k) {
-    const double reciprocal = 1 / std::exchange(a(k, k), 1);
-    for (Index j = 0; j < n; ++j) a(k, j) *= reciprocal;
-    for (Index i = 0; i < n; ++i) {
-      if (i == k) continue;
-      const double factor = std::exchange(a(i, k), 0);
-      for (Index j = 0; j < n; ++j) a(i, j) -= factor * a(k, j);
-    }
-  }
-  return a;
-}
-
 SweepPlan plan_sweep(const Matrix& gram, Index frozen) {
   const Index rank = gram.rows();
   SweepPlan plan{Matrix(rank, rank), std::vector<double>(rank)};

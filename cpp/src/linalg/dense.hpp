@@ -24,8 +24,8 @@ void add_gram_rows(Tiles<T> tiles, Index first, Index count, Matrix& gram);
 template <class Input>
 Matrix gram_of_rows(View<const Input> a, const Execution& execution);
 
-// inv(a), for a symmetric positive definite a.
-Matrix inverse(Matrix a);
+// inv(a), for a symmetric positive definite a, of which only the lower triangle is read.
+Matrix inverse(Matrix a, const Execution& execution);
 
 // The `mix` matrix of TileKernels::sweep for a Gram matrix, and 1 / diag(gram), by which to scale
 // the target. A variable that is `frozen`, or has no curvature, keeps its value.

@@ -4,7 +4,6 @@
 
 #include "linalg/dense.hpp"
 #include "margin/arrays.hpp"
-#include "margin/inverse.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
@@ -163,7 +162,7 @@ Matrix Hinge::preconditioner(const Columns& features, const Execution& execution
       });
   scale(gram, 1 / double(labels_.size()));
   for (Index j = 0; j + 1 < rows; ++j) gram(j, j) += ridge_ + 1e-10 * gram(j, j);
-  return invert_lower(std::move(gram), execution);
+  return inverse(std::move(gram), execution);
 }
 
 // The objective along a line is convex and piecewise quadratic: Newton's method, in a bracket.

@@ -1,6 +1,5 @@
 core_sources += files(
   'hinge.cpp',
-  'inverse.cpp',
   'penalties.cpp',
   'repair.cpp',
   'rows.cpp',

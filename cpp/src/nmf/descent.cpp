@@ -57,35 +57,42 @@ void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
 
 void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
   current_ = {};
-  BasisStep step = plan_basis(w, {}, execution);
+  Matrix gram = basis_gram(w, {}, execution);
+  BasisStep step = plan_basis(w, gram);
   // The guess is the least-squares answer, with a ridge that keeps it clear of rounding noise.
-  Matrix system = step.mix;
-  for (Index k = 0; k < w.rows(); ++k) {
-    for (Index j = 0; j < w.rows(); ++j) system(k, j) = j == k ? 1 + 1e-3 : -system(k, j);
-    step.mix(k, k) = 0;
-  }
+  const Index rank = w.rows();
+  std::vector<double> roots(rank, 1);
+  for (Index k = 0; k < rank; ++k)
+    if (std::exchange(step.mix(k, k), 0) == 0) roots[k] = std::sqrt(gram(k, k));
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j <= k; ++j)
+      gram(k, j) = j == k ? 1 + 1e-3 : std::sqrt(step.mix(k, j) * step.mix(j, k));
   step.rule = Rule::lift;
-  step.guess = inverse(std::move(system));
-
+  step.guess = inverse(std::move(gram), execution);
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j < rank; ++j) step.guess(k, j) *= roots[j] / roots[k];
   start_with(std::move(w), std::move(step), execution);
 }
 
-// G = W D W' + diag(w'Qw), and B = W D X + diag(pull'w) H. Pass W D W' as `gram` if it is known.
-BasisStep Descent::plan_basis(const Matrix& w, Matrix gram, const Execution& execution) const {
+// G = W D W' + diag(w'Qw). Pass W D W' as `gram` if it is known.
+Matrix Descent::basis_gram(const Matrix& w, Matrix gram, const Execution& execution) const {
+  if (gram.empty()) gram = model.coefficients.gram(w, execution);
+  const std::vector<double> curvatures = model.coefficients.curvatures(w, execution);
+  for (Index k = 0; k < w.rows(); ++k)
+    gram(k, k) += model.basis_shrinkage.l2 + (model.invariant() ? curvatures[k] : 0);
+  return gram;
+}
+
+// The step for that G, and B = W D X + diag(pull'w) H.
+BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
   const Index rank = w.rows();
   BasisStep step{.left = model.coefficients.weighted(w),
                  .rescale = current_.rescale,
                  .pull = std::vector<double>(rank),
                  .offset = std::vector<double>(rank, model.basis_shrinkage.l1),
                  .frozen = model.frozen_basis};
-  if (gram.empty()) gram = model.coefficients.gram(w, execution);
-  const std::vector<double> curvatures = model.coefficients.curvatures(w, execution);
-  for (Index k = 0; k < rank; ++k) {
-    gram(k, k) += model.basis_shrinkage.l2;
-    if (!model.invariant()) continue;
-    gram(k, k) += curvatures[k];
+  for (Index k = 0; k < rank && model.invariant(); ++k)
     step.pull[k] = model.coefficients.attraction(w, k);
-  }
 
   if (model.method != Method::cd) {
     const double scale = model.method == Method::published ? source->layout.scale : 1;
@@ -185,7 +192,8 @@ void Descent::update_coefficients(const Execution& execution) {
 }
 
 void Descent::update_basis(const Execution& execution) {
-  run_pass(current_, plan_basis(current_.w, current_.own_gram, execution), execution);
+  run_pass(current_, plan_basis(current_.w, basis_gram(current_.w, current_.own_gram, execution)),
+           execution);
   source->accept();
   evaluate(current_, execution);
   ahead_ = {};
@@ -205,18 +213,19 @@ void Descent::iterate(const Execution& execution) {
   ahead_ = {};
   std::vector<double> sizes;
   if (model.method == Method::cd) {
-    BasisStep step = plan_basis(next.w, extrapolates ? Matrix() : current_.own_gram, execution);
+    BasisStep step = plan_basis(
+        next.w, basis_gram(next.w, extrapolates ? Matrix() : current_.own_gram, execution));
     if (model.invariant()) reseed_unused(step, execution);
     step.momentum = extrapolates ? momentum_.value() : 0;
     sizes = run_pass(next, std::move(step), execution);
     step_coefficients(next, execution);
   } else if (source->layout.transposed) {  // The caller's coefficients still come first.
-    run_pass(next, plan_basis(next.w, current_.own_gram, execution), execution);
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, current_.own_gram, execution)), execution);
     step_coefficients(next, execution);
   } else {
     next.sums = current_.sums;
     step_coefficients(next, execution);
-    run_pass(next, plan_basis(next.w, {}, execution), execution);
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, {}, execution)), execution);
   }
   evaluate(next, execution);
 

@@ -54,7 +54,8 @@ class Descent {
   Model model;
 
  private:
-  BasisStep plan_basis(const Matrix& w, Matrix gram, const Execution& execution) const;
+  Matrix basis_gram(const Matrix& w, Matrix gram, const Execution& execution) const;
+  BasisStep plan_basis(const Matrix& w, Matrix gram) const;
   void reseed_unused(BasisStep& step, const Execution& execution) const;
   // Returns what each row of W was multiplied by, to normalise H.
   std::vector<double> run_pass(Iterate& iterate, BasisStep step, const Execution& execution);

@@ -129,19 +129,25 @@ template double residual_norm(const Data&, double, View<const float>, View<const
 template double residual_norm(const Data&, double, View<const double>, View<const double>,
                               const Execution&);
 
-Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty,
-              const Execution& execution) {
-  return encode(data, unit_scale(checked_maximum(data, execution)), basis, penalty, execution);
+template <class T>
+void encode(const Data& data, double scale, View<const T> basis, const Penalty& penalty,
+            View<T> out, const Execution& execution) {
+  const Directions directions(basis, execution, false);
+  Matrix cross = directions.unit.empty() ? project(data, scale, basis, execution)
+                                         : project(data, scale, directions.unit.view(), execution);
+  solve_coefficients(cross.view(), scale, directions, penalty, true, out, execution);
 }
 
-Matrix encode(const Data& data, double scale, View<const double> basis, const Penalty& penalty,
+template void encode(const Data&, double, View<const float>, const Penalty&, View<float>,
+                     const Execution&);
+template void encode(const Data&, double, View<const double>, const Penalty&, View<double>,
+                     const Execution&);
+
+Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty,
               const Execution& execution) {
-  const Directions directions(basis, execution, false);
-  Matrix cross =
-      project(data, scale, directions.unit.empty() ? basis : directions.unit.view(), execution);
-  Matrix coefficients(cross.cols(), cross.rows());
-  solve_coefficients(cross.view(), scale, directions, penalty, true, coefficients.view(),
-                     execution);
+  const double scale = unit_scale(checked_maximum(data, execution));
+  Matrix coefficients(std::visit([](auto x) { return x.rows; }, data), basis.rows);
+  encode(data, scale, basis, penalty, coefficients.view(), execution);
   return coefficients;
 }
 

@@ -32,9 +32,10 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
                         const Penalty& penalty, bool invariant, View<T> out,
                         const Execution& execution);
 
-// The public encode(), for data that has been checked.
-Matrix encode(const Data& data, double scale, View<const double> basis, const Penalty& penalty,
-              const Execution& execution);
+// The three steps above in one, for dense data that has been checked.
+template <class T>
+void encode(const Data& data, double scale, View<const T> basis, const Penalty& penalty,
+            View<T> out, const Execution& execution);
 
 // |X - WH|, for factors of float or double.
 template <class Factor>

@@ -241,9 +241,9 @@ Factorization factorize(const Data& data, const Options& options, Index max_iter
   solver.start(0, execution);
   const bool converged = solver.advance(max_iterations, execution);
   Matrix basis = solver.basis();
-  Matrix coefficients = options.method == Method::published
-                            ? solver.coefficients()
-                            : encode(data, scale, basis.view(), options.penalty, execution);
+  Matrix coefficients = solver.coefficients();
+  if (options.method != Method::published)
+    encode<double>(data, scale, basis.view(), options.penalty, coefficients.view(), execution);
   return {std::move(coefficients), std::move(basis), solver.history(), converged};
 }
 

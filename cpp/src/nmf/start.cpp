@@ -74,11 +74,11 @@ Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Executio
 }
 
 // W with only `rank` rows. One by one, it drops the component that the others replace best.
-Matrix pruned(const Iterate& fit, Index rank) {
+Matrix pruned(const Iterate& fit, Index rank, const Execution& execution) {
   Matrix w = fit.w, system = fit.sums.gram;
   const Index total = w.rows(), frames = w.cols();
-  for (Index k = 0; k < total; ++k) system(k, k) += 1e-6 * system(k, k) + 1e-30;
-  Matrix inverted = inverse(std::move(system));
+  for (Index k = 0; k < total; ++k) system(k, k) += 1e-4 * system(k, k) + 1e-30;
+  Matrix inverted = inverse(std::move(system), execution);
   std::vector<Index> kept(total);
   std::iota(kept.begin(), kept.end(), 0);
   while (Index(kept.size()) > rank) {
@@ -133,7 +133,7 @@ void start_coarsest(Descent& descent, Index rank, std::uint64_t seed, const Exec
     return start_from_picks(descent, rank, seed, execution);
   start_from_picks(descent, rank + 2 + 3 * rank / 10, seed, execution);
   descent.advance(4, execution);
-  descent.start_from_coefficients(pruned(descent.current(), rank), execution);
+  descent.start_from_coefficients(pruned(descent.current(), rank, execution), execution);
 }
 
 }  // namespace

@@ -1,13 +1,13 @@
-#include "margin/inverse.hpp"
-
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "linalg/dense.hpp"
-#include "margin/arrays.hpp"
+#include "runtime/check.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
-namespace pynmf::margin {
+namespace pynmf {
 namespace {
 
 constexpr Index width = tile_width<double>;
@@ -35,7 +35,7 @@ void invert_root(View<double> a) {
 
 // Symmetric Gauss-Jordan, one tile of columns at a time, which ends at -inv(a). A step takes those
 // columns C out of a, puts -I in their diagonal block D, and subtracts C inv(D) C' from a.
-Matrix invert_lower(Matrix a, const Execution& execution) {
+Matrix inverse(Matrix a, const Execution& execution) {
   const Index n = a.rows(), count = ceil_div(n, width);
   const auto& copy = kernels<PackKernels<double, double>>();
   const auto& products = kernels<TileKernels<double>>();
@@ -80,12 +80,4 @@ Matrix invert_lower(Matrix a, const Execution& execution) {
   return a;
 }
 
-Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
-  require_that(rows_of(a) > 0 && cols_of(a) > 0, "a is empty");
-  require_that(peak_of(a, "a") <= 1e12, "a must be under 1e12");
-  Matrix gram = std::visit([&](auto rows) { return gram_of_rows(rows, execution); }, a);
-  for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
-  return invert_lower(std::move(gram), execution);
-}
-
-}  // namespace pynmf::margin
+}  // namespace pynmf
