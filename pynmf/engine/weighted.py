@@ -91,6 +91,15 @@ class _Solver(weighted.Solver):
         factors = _sampled_start(problem, seed) or plain_start(data, rank, problem.beta, seed)
         self.start_near(*factors, threads)
 
+    def basis(self) -> np.ndarray:
+        basis, dtype = super().basis(), self.problem.data.dtype
+        if basis.max() > np.finfo(dtype).max:
+            raise ValueError(
+                f"the components overflowed {dtype}, because a penalty on W alone moves all scale "
+                "to them; lower alpha_W, or raise alpha_H"
+            )
+        return basis
+
 
 def _sampled_start(problem: WeightedProblem, seed: int) -> Factors | None:
     """One factor, fitted to a sample of a long matrix. The other is empty."""

@@ -9,6 +9,7 @@ from weighted_reference import BETAS, chain, gaps, loss, never_rises, planted, s
 from pynmf import GNMF, NMF, SFNMF, non_negative_factorization
 from pynmf._core import nmf as core
 from pynmf._core import weighted
+from pynmf.engine.weighted import _entries
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHRINKAGE = {"alpha_W": 0.01, "alpha_H": 0.02, "l1_ratio": 0.4}
@@ -213,6 +214,7 @@ def test_itakura_saito_hears_quiet_bands_in_single_precision():
         (NMF(2, beta_loss=-1), sparse.csr_array(counts()), "X contains zeros"),
         (NMF(2, beta_loss=1), -planted(), "Negative values"),
         (SFNMF(2, beta_loss=1, formulation="published"), planted(), "only the squared loss"),
+        (NMF(1, beta_loss=4, alpha_W=1e30, alpha_H=0), np.uint8([[41]]), "lower alpha_W"),
         (SFNMF(1000, beta_loss=1), planted(300, 2), "lower the rank"),
     ],
 )
@@ -222,7 +224,7 @@ def test_refusals(model, X, message):
 
 
 @pytest.mark.parametrize("beta", [0, 1, 1.5, 2])
-@pytest.mark.parametrize(("columns", "rank"), [(37, 5), (300, 5), (300, 33), (90, 70)])
+@pytest.mark.parametrize(("columns", "rank"), [(37, 5), (300, 5), (300, 33), (90, 70), (40, 99)])
 def test_rows_that_are_solved_together_do_not_affect_each_other(isa, columns, rank, beta):
     X = planted(21, columns)
     weights, H = planted(21, columns, seed=3), start(X, rank)["H"] ** 4
@@ -232,3 +234,22 @@ def test_rows_that_are_solved_together_do_not_affect_each_other(isa, columns, ra
     for row in (0, 20):
         alone = weighted.Observations(X[[row]], [weights[[row]]], beta)
         np.testing.assert_allclose(alone.encode(H, core.Penalty(), 1)[0], W[row], atol=1e-7)
+
+
+@pytest.mark.parametrize("beta", [0, 1, 2])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("dtype", "error"), [("f4", 1e-4), ("f8", 1e-9)])
+def test_a_high_rank_with_twins_is_solved_exactly(isa, dtype, error, form, beta):
+    rng = np.random.default_rng(0)
+    H = rng.random((130, 300)) ** 4
+    H[1], H[2] = H[0], 0
+    X = (rng.random((5, 130)) ** 4 @ H * rng.gamma(50, 0.02, (5, 300))).astype(dtype)
+    weights = (rng.random(X.shape) < 0.8).astype(dtype)
+    W = weighted.Observations(
+        _entries(form(X * weights if form is not np.asarray else X)),
+        [_entries(form(weights))],
+        beta,
+    ).encode(H, core.Penalty(), 1)
+    gradient = slope(X, W @ H, beta, weights) @ H.T
+    assert 50 < np.count_nonzero(W[0]) < 129
+    assert np.abs(np.minimum(gradient / H.sum(1).max(), W)).max() < error

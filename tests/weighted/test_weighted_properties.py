@@ -27,7 +27,7 @@ MODELS = [
 @settings(max_examples=400)
 @given(
     shape=st.tuples(st.integers(1, 20), st.integers(1, 20)),
-    rank=st.sampled_from([1, 2, 5, 33]),
+    rank=st.sampled_from([1, 2, 5, 33, 65]),
     kind=st.sampled_from(
         [("u1", 50), ("f4", 1), ("f4", 1e-25), ("f4", 1e25), ("f8", 1), ("f8", 1e-40), ("i8", 9)]
     ),
@@ -52,7 +52,12 @@ def test_any_fit_is_finite_descends_and_reports_its_error(
     fit = model[0](rank, **options, **model[1])
     if beta <= 0 and sparse.issparse(X):
         mask[:] = False
-    W, H = fit.fit_transform(X, mask=mask), fit.components_
+    try:
+        W, H = fit.fit_transform(X, mask=mask), fit.components_
+    except ValueError as error:
+        if model[1].get("alpha_H") == 0 and "lower alpha_W" in str(error):
+            return
+        raise
     for factor in (W, H):
         assert (np.isfinite(factor) & (factor >= 0)).all()
     assert np.isfinite(fit.reconstruction_err_)

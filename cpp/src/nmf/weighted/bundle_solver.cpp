@@ -2,6 +2,7 @@
 #include "linalg/pivoting.hpp"
 #include "nmf/update_rules.hpp"
 #include "nmf/weighted/line_kernels.hpp"
+#include "nmf/weighted/line_model.hpp"
 
 namespace pynmf::PYNMF_ISA {
 namespace {
@@ -14,6 +15,12 @@ using weighted::Rule;
 constexpr Index small_rank = 32;
 // Up to this one, its exact solve is quickest from zero, with every variable in the model.
 constexpr Index cold_rank = 64;
+
+// Whether the exact solve takes one line after another, each with a LineModel.
+template <class T>
+PYNMF_INLINE bool one_by_one(const Job<T>& job) {
+  return job.rule == Rule::solve && !job.across && job.rank > cold_rank;
+}
 
 PYNMF_INLINE Index triangle(Index row) { return row * (row + 1) / 2; }
 PYNMF_INLINE Index symmetric(Index i, Index j) { return triangle(max(i, j)) + min(i, j); }
@@ -30,13 +37,13 @@ struct Memory {
       bytes += ceil_div(count * Index(sizeof(Item)), 64) * 64;
     };
     const Index rank = job.rank, size = job.longest / lanes<T>;
-    const bool newton = job.rule == Rule::solve;
+    const bool newton = job.rule == Rule::solve && !one_by_one(job);
     take(u, rank), take(before, rank), take(sums[0], rank), take(sums[1], rank), take(free, rank);
     take(listed, rank), take(work.chosen, rank), take(work.sums, 2 * line_batch * rank);
     take(work.terms, 2 * max(size, line_batch * line_chunk)), take(work.y, size);
     take(hessian, newton || job.rule == Rule::expand || rank <= small_rank ? triangle(rank) : 0);
     take(scales, newton * rank), take(gram, newton * rank * rank);
-    take(nnls, newton * nnls_work_size(rank));
+    take(nnls, one_by_one(job) ? LineModel::work_size(rank) : newton * nnls_work_size(rank));
   }
 
   Index bytes = 0;
@@ -173,9 +180,54 @@ class BundleSolver : Memory<T> {
     for_lines(lines, [&](int lane) {
       Index count = 0;
       for (Index k = 0; k < rank_; count += Across || free[k][lane], ++k) listed[count] = k;
-      Lines::add_hessian(job_, bundle_.lines[lane], scalars(u) + lane, listed, count, lines,
-                         scalars(hessian) + lane, work);
+      const auto add = [own = scalars(hessian) + lane](const Index* row, const Index* col,
+                                                       auto entry) {
+        Lines::at(own, triangle(*row) + *col) += entry;
+      };
+      Lines::add_hessian(job_, bundle_.lines[lane], scalars(u) + lane, listed, count, lines, add,
+                         work);
     });
+  }
+
+  // Sets model_ to that of the one line in `lines`. Returns whether it is in range.
+  bool find_model(Mask lines)
+    requires(!Across)
+  {
+    for (lane_ = 0; !lines[lane_];) ++lane_;
+    const auto share = [&](Index k) { return u[k][lane_] * job_.totals[k]; };
+    Index count = 0;
+    for (Index k = 0; k < rank_; ++k) {  // The largest come first.
+      if (!free[k][lane_]) continue;
+      Index i = count++;
+      for (; i > 0 && share(listed[i - 1]) < share(k); --i) listed[i] = listed[i - 1];
+      listed[i] = k;
+    }
+    model_ = LineModel(count, this->nnls);
+    const auto add = [&](const Index* row, const Index* col, T entry) {
+      const Index i = row - listed, j = col - listed;
+      model_.gram(i)[j] = model_.gram(j)[i] += entry;
+    };
+    Lines::add_hessian(job_, bundle_.lines[lane_], scalars(u) + lane_, listed, count, lines, add,
+                       work);
+    for (Index i = 0; i < count; ++i) model_.gram(i)[i] += job_.l2[listed[i]];
+    return model_.normalize(4.0 * epsilon);
+  }
+
+  // As minimize_models(), for model_.
+  void minimize_model(V& size, V& gain) {
+    for (Index i = 0; i < model_.size; ++i) {
+      const double scale = model_.scales[i];
+      model_.x[i] = scale > 0 ? u[listed[i]][lane_] / scale : 0;
+      model_.slope[i] = scale > 0 ? sums[1][listed[i]][lane_] * scale : 0;
+    }
+    const double square = model_.minimize();
+    double fall = 0;
+    for (Index i = 0; i < model_.size; ++i) {
+      const Index k = listed[i];
+      u[k][lane_] = T(model_.x[i] * model_.scales[i]);
+      fall += double(sums[1][k][lane_]) * (before[k][lane_] - u[k][lane_]);
+    }
+    size[lane_] = T(square), gain[lane_] = T(fall > 0 ? min(fall / square, 1.0) : 0);
   }
 
   void expand() {
@@ -320,18 +372,25 @@ class BundleSolver : Memory<T> {
     const V start = loss_ + penalty();
     find_slopes();
     for (Index k = 0; k < rank_ && !first; ++k) reuse_hessian &= (sums[1][k] >= 0) | free[k];
+    Mask sound = lines;
     if (const Mask fresh = lines & ~reuse_hessian; any(fresh)) {
       for (Index k = 0; k < rank_; ++k)
         free[k] = (fresh & (exact && rank_ <= cold_rank ? all_ : (u[k] > 0) | (sums[1][k] < 0))) |
                   (first ? Mask{} : ~fresh & free[k]);
-      find_hessian(fresh, first);
+      if (!one_by_one(job_))
+        find_hessian(fresh, first);
+      else if constexpr (!Across)
+        if (!find_model(fresh)) return splat(infinity);
     }
-    Mask sound = lines;
-    for (Index k = 0; k < rank_; ++k)
-      sound &= is_finite(hessian[symmetric(k, k)]) | ~free[k], before[k] = u[k];
+    for (Index k = 0; k < rank_; ++k) before[k] = u[k];
     V size = {}, gain = {};
-    for (int lane = 0; lane < bundle_.count; lane += lanes<double>)
-      minimize_models(sound, lane, size, gain);
+    if (one_by_one(job_)) {
+      minimize_model(size, gain);
+    } else {
+      for (Index k = 0; k < rank_; ++k) sound &= is_finite(hessian[symmetric(k, k)]) | ~free[k];
+      for (int lane = 0; lane < bundle_.count; lane += lanes<double>)
+        minimize_models(sound, lane, size, gain);
+    }
     if (!exact) {
       evaluate(sound, Terms::slope, true);
       gain = backtrack(sound, start + 4 * epsilon * (start + size), Terms::slope) ? V{} : gain;
@@ -349,24 +408,34 @@ class BundleSolver : Memory<T> {
 
   // The minimum, from a start of its own.
   void solve() {
-    // A step that gains this little leaves an error of about as much.
-    constexpr T enough = sizeof(T) == 4 ? 1e-6 : 1e-13;
-    Mask lines = all_;
-    const bool squares = job_.beta == 2;
-    if (squares && rank_ <= cold_rank) {
+    if (job_.beta == 2 && rank_ <= cold_rank) {
       for (Index k = 0; k < rank_; ++k) u[k] = V{};
     } else {
       guess();
       // The higher the rank, the more sweeps a Newton step is worth.
-      for (Index sweep = 0; sweep < rank_ / 16; ++sweep) descend(all_, -1, false);
+      for (Index sweep = 0; sweep < min(rank_ / 16, 3 + rank_ / 64); ++sweep)
+        descend(all_, -1, false);
     }
+    if (!one_by_one(job_)) return refine(all_);
+    for (int lane = 0; lane < bundle_.count; ++lane) {
+      Mask line = {};
+      line[lane] = -1;
+      refine(line);
+    }
+  }
+
+  // Newton's method.
+  void refine(Mask lines) {
+    // A step that gains this little leaves an error of about as much.
+    constexpr T enough = sizeof(T) == 4 ? 1e-6 : 1e-13;
+    const bool squares = job_.beta == 2;
     // Later steps free the variables that the first left out, and remove the Hessian's rounding.
     for (int step = 0; squares && step < (rank_ <= cold_rank ? 4 : 30) && any(lines); ++step) {
       evaluate(lines, Terms::slope, false);
       lines &= newton_step(lines, step ? all_ : Mask{}, step == 0) > enough;
     }
     if (squares) return;
-    evaluate(all_, Terms::slope, true);
+    evaluate(lines, Terms::slope, true);
     V last = splat(infinity);
     Mask quick = all_;
     for (int step = 0; step < 60 && any(lines); ++step) {
@@ -387,6 +456,8 @@ class BundleSolver : Memory<T> {
   const Index rank_;
   Mask all_;
   V loss_ = {};  // Half of each line's.
+  LineModel model_;
+  int lane_ = 0;  // Of that model.
 };
 
 template <class T>

@@ -255,10 +255,11 @@ struct LineKernels {
     }
   }
 
-  // Adds a block of G diag(curvature) G' to the lower triangle, which is stored row after row.
-  template <int Rows, int Cols, bool Diagonal>
+  // Calls add(&row, &col, entry) for a block of the lower triangle of G diag(curvature) G'.
+  template <int Rows, int Cols, bool Diagonal, class Add>
   PYNMF_INLINE static void add_products(const Line<T> line, const Index* rows, const Index* cols,
-                                        Index first, Index end, const V* curvature, T* hessian) {
+                                        Index first, Index end, const V* curvature,
+                                        const Add& add) {
     const T *left[Rows], *right[Cols];
     PYNMF_UNROLL for (int r = 0; r < Rows; ++r) left[r] = line.g + rows[r] * line.stride;
     PYNMF_UNROLL for (int c = 0; c < Cols; ++c) right[c] = line.g + cols[c] * line.stride;
@@ -274,29 +275,29 @@ struct LineKernels {
     }
     PYNMF_UNROLL for (int r = 0; r < Rows; ++r) {
       PYNMF_UNROLL for (int c = 0; c < (Diagonal ? r + 1 : Cols); ++c) {
-        at(hessian, rows[r] * (rows[r] + 1) / 2 + cols[c]) += by_line(sums[r][c]);
+        add(rows + r, cols + c, by_line(sums[r][c]));
       }
     }
   }
 
   // The first column of blocks among these components. It has the odd width, if there is one.
-  template <int Side, int Cols = Side>
+  template <int Side, int Cols = Side, class Add>
   PYNMF_INLINE static void add_columns(const Line<T> line, const Index* chosen, Index count,
-                                       Index first, Index end, const V* curvature, T* hessian) {
+                                       Index first, Index end, const V* curvature, const Add& add) {
     if constexpr (Cols > 1) {
       if (count % Side && count % Side < Cols)
-        return add_columns<Side, Cols - 1>(line, chosen, count, first, end, curvature, hessian);
+        return add_columns<Side, Cols - 1>(line, chosen, count, first, end, curvature, add);
     }
-    add_products<Cols, Cols, true>(line, chosen, chosen, first, end, curvature, hessian);
+    add_products<Cols, Cols, true>(line, chosen, chosen, first, end, curvature, add);
     for (Index i = Cols; i < count; i += Side)
-      add_products<Side, Cols, false>(line, chosen + i, chosen, first, end, curvature, hessian);
+      add_products<Side, Cols, false>(line, chosen + i, chosen, first, end, curvature, add);
   }
 
-  // Adds the Hessian of half the loss, among the `count` components that are `chosen`. Across,
-  // lines that are not `wanted` get zeros.
-  template <class Mask>
+  // Hands `add` the Hessian of half the loss in parts, among the `count` components that are
+  // `chosen`. Across, lines that are not `wanted` get zeros.
+  template <class Mask, class Add>
   static void add_hessian(const Job<T>& job, const Line<T>& line, T* u, const Index* chosen,
-                          Index count, Mask wanted, T* hessian, const LineWork<T>& work) {
+                          Index count, Mask wanted, const Add& add, const LineWork<T>& work) {
     constexpr int side = vector_registers == 32 ? 4 : 3;
     const Index size = line.size / lanes<T>;
     V* const curvature = work.y;
@@ -312,7 +313,7 @@ struct LineKernels {
     for (Index first = 0; first < size; first += run)
       for (Index j = 0; j < count; j += (count - j - 1) % side + 1)
         add_columns<side>(line, chosen + j, count - j, first, min(first + run, size), curvature,
-                          hessian);
+                          add);
   }
 
   // The change of each coordinate reaches y in the loop of the next. `x` is times the weights.
