@@ -54,10 +54,11 @@ def split_rows(lines: Iterable[str], separator: str, first: int) -> Iterator[Row
 def find_separator(lines: list[str]) -> str:
     """The first that splits numbers off most lines. A comma comes late: it may be a decimal one."""
     lines = [line[:2000] for line in lines if _DIGIT.search(line)][-20:]
-    counts = {",": 0}
-    for separator in "\t;|, ":
-        if separator != " " and not any(separator in line for line in lines):
-            continue
+    counts, text = {",": 0}, "".join(lines)
+    present = [mark for mark in "\t;|, " if mark in text or (mark == " " and "\t" in text)]
+    if present == [","]:
+        return ","
+    for separator in present:
         rows = [row.cells for line in lines for row in split_rows([line], separator, 1)]
         split = [len(row) > 1 and any(any_number(c) is not None for c in row if c) for row in rows]
         if 2 * sum(split) > len(rows):
@@ -111,7 +112,9 @@ def find_layout(
 
     # Rows with plenty of numbers say what each column is. Above them are titles and the header.
     counts = numbers.sum(1)
-    body = np.flatnonzero(2 * counts > np.percentile(counts[counts > 0], 75))
+    ranked = np.sort(counts[counts > 0])
+    quartile = np.interp(0.75 * (len(ranked) - 1), np.arange(len(ranked)), ranked)
+    body = np.flatnonzero(2 * counts > quartile)
     width = Counter(len(rows[i].cells) for i in body[::-1]).most_common(1)[0][0]
     textual = 2 * words[body].sum(0) > (numbers | words)[body].sum(0)
     textual[: label_columns or 0] = True
@@ -155,7 +158,10 @@ def find_layout(
     if blank := [j for j in others if (names[j] if names else j < last)]:
         numeric[blank] = allow_missing
         notes += [f"left out the empty column {_listed(blank, names)}"] * (not allow_missing)
-    return Layout(rows[first].line, width, np.flatnonzero(numeric).tolist(), labels, names, notes)
+    start = rows[first].line
+    if heads and width == 1:  # Empty rows below the header are cells of its column.
+        start = rows[first - 1].line + rows[first - 1].cells[0].count("\n") + 1
+    return Layout(start, width, np.flatnonzero(numeric).tolist(), labels, names, notes)
 
 
 def _classify(rows: list[Row]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ bad one.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
@@ -107,8 +107,10 @@ class _Body:
         self.values: list[np.ndarray] = []
         self.labels: list[list[str]] = [[] for _ in layout.textual]
 
-    def read(self, blocks: Iterator[str]) -> None:
+    def read(self, blocks: Iterable[str]) -> None:
         line = self.layout.start
+        if series := len(self.layout.numeric) == 1 and not self.layout.textual:
+            blocks = list(blocks)
         for text in blocks:
             done = self._read_plain(text)
             if not done and self.decimal is None:
@@ -118,6 +120,8 @@ class _Body:
                 for row in split_rows(StringIO(text), self.separator, line):
                     self._read_row(row)
             line += text.count("\n")
+        if series:
+            self._keep_gaps("".join(blocks))
 
     def table(self) -> Table:
         layout = self.layout
@@ -130,6 +134,23 @@ class _Body:
             self.decimal or ("," if self.separator == ";" else "."),
             layout.notes,
         )
+
+    def _keep_gaps(self, text: str) -> None:
+        """In a single column an empty row is an empty cell. To skip it would shift those below."""
+        values, start = np.concatenate(self.values), self.layout.start
+        if len(values) > text.rstrip().count("\n"):
+            return
+        places = np.array([row.line for row in split_rows(StringIO(text), self.separator, 0)])
+        steps = np.diff(places, prepend=-1)
+        if (steps == 1).all() or (len(steps) > 3 and (steps[1:] == 2).all()):  # Double spacing.
+            return
+        if not self.allow_missing:
+            raise ValueError(
+                f"line {start + (steps > 1).argmax()} is empty, and in a single column that may be "
+                "a missing value: pass --missing if it is, or remove the empty rows"
+            )
+        self.values = [np.full((places[-1] + 1, 1), np.nan)]
+        self.values[0][places] = values
 
     def _read_plain(self, text: str) -> bool:
         """Add a block of plain, valid numbers, or return False."""

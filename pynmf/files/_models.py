@@ -1,18 +1,18 @@
 """`save` and `load`. docs/files.md defines the format."""
 
 import errno
-import io
 import json
 import os
 import secrets
 import shutil
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -131,13 +131,17 @@ def _model_class(name: str) -> type:
 
 
 def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
-    def member(name: str) -> bytes:
+    def member(name: str, read: Callable[[IO[bytes]], Any]) -> Any:
         if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
             raise ValueError(f"{name} is compressed")
-        return archive.read(name)  # It checks the CRC.
+        with archive.open(name) as file:
+            try:
+                return read(file)
+            finally:
+                file.read()  # The CRC is checked at the end, and damage explains any other error.
 
     def array(index: int) -> np.ndarray:
-        return np.lib.format.read_array(io.BytesIO(member(f"{index}.npy")), allow_pickle=False)
+        return member(f"{index}.npy", partial(np.lib.format.read_array, allow_pickle=False))
 
     def too_new(what: str) -> ModelFileError:
         return ModelFileError(
@@ -145,7 +149,7 @@ def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
             f"{_core.build_info()['version']} does not know; upgrade pynmf to open it"
         )
 
-    description = json.loads(member("model.json"))
+    description = member("model.json", json.load)
     if description["format"] > FORMAT:
         raise too_new(f"the newer format {description['format']}")
     if description["format"] != 1:
@@ -153,7 +157,7 @@ def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> Any:
     if description["class"] not in MODELS:
         raise too_new(f"the class {description['class']!r}")
     model = _model_class(description["class"])()
-    if unknown := description["parameters"].keys() - model.get_params(deep=False).keys():
+    if unknown := description["parameters"].keys() - vars(model).keys():
         raise too_new(f"the parameter {min(unknown)!r}")
     for name, node in (description["attributes"] | description["parameters"]).items():
         if name not in vars(model) and hasattr(type(model), name):

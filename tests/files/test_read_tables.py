@@ -165,6 +165,27 @@ def test_one_column_with_decimal_commas(read, heading, pattern):
     assert [name[-6:] for name in table.columns] == ["weight"] * bool(heading)
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "expected"),
+    [
+        ("4\n\n7\n5\n\n", 2, [4, np.nan, 7, 5]),
+        ('kg\n4\n7\n""\n \n5\n', 4, [4, 7, np.nan, np.nan, 5]),
+        ("Weights\n\nkg\n\n4\n7\n", 4, [np.nan, 4, 7]),
+        ("kg;\n1,05;\n;\n2;\n", 3, [1.05, np.nan, 2]),
+    ],
+)
+def test_a_gap_does_not_shift_a_single_column(read, text, line, expected):
+    with pytest.raises(ValueError, match=f"line {line} is empty.*--missing"):
+        read(text)
+    np.testing.assert_array_equal(read(text, allow_missing=True).values[:, 0], expected)
+
+
+@pytest.mark.parametrize("text", ['\n4\n7\n5\n9\n""\n\n', "kg\n\n4\n\n7\n\n5\n\n9\n\n"])
+def test_margins_and_double_spacing_are_not_gaps(read, text):
+    for allow in (False, True):
+        assert read(text, allow_missing=allow).values.tolist() == [[4], [7], [5], [9]]
+
+
 def test_whole_numbers_among_decimal_commas(read):
     assert read("kg\n1,5\n2\n1.003,25\n").values.tolist() == [[1.5], [2], [1003.25]]
 
