@@ -7,6 +7,8 @@ what it needs inside that function, so that ``--help`` is quick. To fail, it rai
 """
 
 import argparse
+import atexit
+import gc
 import logging
 from collections.abc import Sequence
 from importlib import import_module
@@ -32,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"{__name__}.{module.name}").register(subparsers)
     arguments = parser.parse_args(argv)
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It logs what we report anyway.
+    atexit.register(gc.freeze)  # Spares a last search of every loaded module for cycles.
     try:
         return arguments.run(arguments) or 0
     except USER_ERRORS as error:

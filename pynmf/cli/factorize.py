@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import gc
 import math
 import warnings
@@ -126,10 +125,9 @@ def run(arguments: Namespace) -> None:
 
 @contextmanager
 def _no_collections() -> Iterator[None]:
-    """Spare the search for cycles in scikit-learn and matplotlib, as they load and at exit."""
+    """Spare the search for cycles in scikit-learn and matplotlib, as they load."""
     enabled = gc.isenabled()
     gc.disable()
-    atexit.register(gc.freeze)
     try:
         yield
     finally:
