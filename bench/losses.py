@@ -56,12 +56,13 @@ def time_to(
     X: Any,
     budget: float = 1,
     **given: Any,
-) -> float:
-    """The time of the shortest whole fit whose loss is at most `target`; NaN if none is."""
+) -> tuple[float, float]:
+    """The time and loss of the shortest whole fit that reaches `target`; NaN if none does."""
     probe = make(tol=0, callback=lambda step: step.objective <= target).fit(X, **given)
     model = make(tol=0, max_iter=probe.n_iter_)
     seconds, W = timed(lambda: model.fit_transform(X, **given), budget)
-    return seconds if loss(W, model.components_) <= target * (1 + 1e-4) else np.nan
+    reached = loss(W, model.components_)
+    return seconds if reached <= target * (1 + 1e-4) else np.nan, reached
 
 
 def race(name: str, X: Any, rank: int, beta: float) -> list[Any]:
@@ -76,7 +77,7 @@ def race(name: str, X: Any, rank: int, beta: float) -> list[Any]:
         seconds, W = timed(partial(peer.fit_transform, X), 0)
         runs.append((loss(W, peer.components_), seconds))
     target, theirs = min(runs)
-    ours = time_to(target, partial(NMF, rank, beta_loss=beta), loss, X)
+    ours = time_to(target, partial(NMF, rank, beta_loss=beta), loss, X)[0]
     model = NMF(rank, beta_loss=beta)
     default, W = timed(lambda: model.fit_transform(X))
     shape = f"{X.shape[0]} x {X.shape[1]}"
@@ -138,7 +139,7 @@ def completion(share: float, rank: int) -> list[Any]:
         return float(np.square(X - W @ H, dtype=float)[~mask].sum())
 
     theirs, factors = timed(lambda: weighted_updates(X, ~mask, rank), 0)
-    ours = time_to(loss(*factors), partial(NMF, rank), loss, X, mask=mask)
+    ours = time_to(loss(*factors), partial(NMF, rank), loss, X, mask=mask)[0]
     row = [share, rank, theirs, ours, theirs / ours]
     for model in (NMF(rank), SFNMF(rank)):
         seconds, W = timed(partial(model.fit_transform, X, mask=mask))
@@ -178,9 +179,9 @@ def raced(
     theirs: tuple[float, float], make: Callable[..., Any], loss: Any, X: Any, **given: Any
 ) -> str:
     """The speed-up to the peer's loss or, if a fit never gets there, that of the default fit."""
-    seconds = time_to(theirs[1] * (1 + 1e-4), make, loss, X, 0.05, **given)
-    if np.isfinite(seconds):
-        return cell(theirs, (seconds, theirs[1]))
+    shortest = time_to(theirs[1] * (1 + 1e-4), make, loss, X, 0.05, **given)
+    if np.isfinite(shortest[0]):
+        return cell(theirs, shortest)
     model = make()
     seconds, W = timed(partial(model.fit_transform, X, **given), 0.05)
     return cell(theirs, (seconds, loss(W, model.components_)))
@@ -219,6 +220,48 @@ def corners(cases: Iterable[tuple[str, np.ndarray, int]]) -> Iterator[list[Any]]
         draws = np.random.default_rng(0).random(X.shape, np.float32)
         cells = [*beta_cells(X, rank, 1), *beta_cells(X, rank, 0)]
         yield [name, rank, *cells, *(weighted_cell(X, rank, m) for m in (draws > 0.2, draws))]
+
+
+def caught_up(peer: Callable[[int], Any], ours: Callable[[], Any], loss: Any) -> list[Any]:
+    """Bounds on the speed-up, from ever longer runs of the peer towards 1% above our loss."""
+    seconds, factors = timed(ours, 0)
+    least, iterations = 0.0, 100
+    while least < 3:
+        slow, found = timed(partial(peer, iterations), 0)
+        if (ratio := loss(*found) / loss(*factors)) < 1.01:
+            return [seconds, slow, f"{least:.2g} to {slow / seconds:.2g}", ratio]
+        least, iterations = slow / seconds, iterations * 3 // 2
+    return [seconds, slow, f"over {least:.2g}", ratio]
+
+
+def high_rank() -> Iterator[list[Any]]:
+    X, rank = matrix(530, 530).clip(1), 250
+    seen = np.random.default_rng(0).random(X.shape) > 0.2
+    shared = {"beta_loss": 1, "tol": 0, "random_state": 0}
+
+    def fit(kind: Any, iterations: int, mask: Any = None, **options: Any) -> Any:
+        model = kind(rank, max_iter=iterations, **shared | options)
+        return model.fit_transform(X, **{} if mask is None else {"mask": mask}), model.components_
+
+    def transform(model: Any, iterations: int) -> Any:
+        return model.set_params(max_iter=iterations).transform(X), model.components_
+
+    def divergence(W: np.ndarray, H: np.ndarray) -> float:
+        return float(_beta_divergence(X.astype(float), W, H, 1))
+
+    def squares(W: np.ndarray, H: np.ndarray) -> float:
+        return float(np.square(X - W @ H, dtype=float)[seen].sum())
+
+    mu = {"solver": "mu", "init": "random"}
+    theirs = decomposition.NMF(rank, max_iter=100, **shared, **mu).fit(X)
+    ours = NMF(rank, max_iter=1, **shared, **mu).fit(X)
+    ours.components_, peer = theirs.components_, partial(fit, decomposition.NMF, **mu)
+    yield ['KL: 100 iterations of "mu"', *caught_up(peer, partial(fit, NMF, 100, **mu), divergence)]
+    yield ["KL: shortest fit", *caught_up(peer, partial(fit, NMF, 1), divergence)]
+    calls = partial(transform, theirs), partial(transform, ours, 1)
+    yield ["KL: transform", *caught_up(*calls, divergence)]
+    calls = partial(weighted_updates, X, seen, rank), partial(fit, NMF, 10, ~seen, beta_loss=2)
+    yield ["mask: 10 iterations", *caught_up(*calls, squares)]
 
 
 def planted_ranks() -> Iterator[list[Any]]:
@@ -274,6 +317,11 @@ def main() -> None:
         "to the loss of scikit-learn's default. Masks and weights race 100 iterations in NumPy",
         ["input", "rank", *calls, "mask", "weights"],
         corners(untuned()),
+    )
+    table(
+        "Rank 250 on 530 x 530, where the answers above differ: the peer runs on towards our loss",
+        ["call", "pynmf, s", "peer, s", "speed-up", "its loss / ours"],
+        high_rank(),
     )
     table("Planted ranks of 2 to 8 in 100 x 120", ["noise / mean", "found"], planted_ranks())
 

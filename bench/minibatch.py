@@ -1,14 +1,17 @@
 """MiniBatchNMF against scikit-learn's, and files against NumPy's and joblib's."""
 
+import os
 import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn import decomposition
 
@@ -136,7 +139,9 @@ def tables(path: Path) -> Iterator[list[object]]:
         megabytes = path.stat().st_size / 1e6
         ours, read = timed(partial(read_matrix, path), 0.3)
         plain, X = timed(partial(np.loadtxt, path, delimiter=","), 0.3)
+        framed, frame = timed(partial(pd.read_csv, path, header=None), 0.3)
         assert np.array_equal(read.values, X)
+        assert np.allclose(frame, X)
         theirs, expected = (
             timed(partial(np.savetxt, path, X, "%.9g", ","), 0.3)[0],
             path.read_text(),
@@ -144,18 +149,33 @@ def tables(path: Path) -> Iterator[list[object]]:
         written = timed(partial(write_table, read, path), 0.3)[0]
         assert path.read_text() == expected
         name = "{} x {}".format(*shape)
-        yield [name, pattern, megabytes, 1e3 * ours, plain / ours, 1e3 * written, theirs / written]
+        reading = 1e3 * ours, plain / ours, framed / ours
+        yield [name, pattern, megabytes, *reading, 1e3 * written, theirs / written]
+
+
+def save_npz(model: Any, path: Path) -> None:
+    """The arrays alone, as safely as `save`: with CRCs, flushed to disk, and then renamed."""
+    with (draft := path.with_suffix(".new")).open("wb") as file:
+        np.savez(file, components_=model.components_, history=model.objective_history_)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def load_npz(path: Path) -> Any:
+    with np.load(path) as arrays:
+        return SimpleNamespace(**arrays)
 
 
 def saved_models(path: Path) -> Iterator[list[object]]:
     for rank, columns in [(3, 9), (17, 3100), (250, 28_899)]:
         model, times = NMF(rank, max_iter=1, tol=0).fit(matrix(rank, columns)), []
-        for write, read in [(joblib.dump, joblib.load), (save, load)]:
+        for write, read in [(save, load), (joblib.dump, joblib.load), (save_npz, load_npz)]:
             seconds = timed(partial(write, model, path), 0.2)[0]
             reading, copy = timed(partial(read, path), 0.2)
             assert np.array_equal(copy.components_, model.components_)
             times.append(np.array([seconds, reading]))
-        yield [f"{rank} x {columns}", *(1e3 * times[1]), *(times[0] / times[1])]
+        yield [f"{rank} x {columns}", *(1e3 * times[0]), *(times[1:] / times[0]).ravel()]
 
 
 def main() -> None:
@@ -166,10 +186,11 @@ def main() -> None:
     header = ["input", "rank", "beta", "fit, x", "error ratio", "partial_fit, x"]
     table("MiniBatchNMF on untuned inputs", header, corners())
     with tempfile.TemporaryDirectory() as folder:
-        header = ["table", "cells", "MB", "read, ms", "x", "write, ms", "x"]
+        header = ["table", "cells", "MB", "read, ms", "x", "pandas, x", "write, ms", "x"]
         table("CSV, beside np.loadtxt and np.savetxt", header, tables(Path(folder, "table.csv")))
-        header = ["components", "save, ms", "load, ms", "save, x", "load, x"]
-        title = "Saved models, beside joblib, which has no checksum and does not wait for the disk"
+        header = ["components", "save, ms", "load, ms", "joblib: save, x", "load, x"]
+        header += ["np.savez and fsync: save, x", "load, x"]
+        title = "Saved models. joblib has no checksum, and does not wait for the disk"
         table(title, header, saved_models(Path(folder, "model")))
 
 
