@@ -19,8 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import pynmf
 from bench._common import cases, table, timed
-from bench._nmf import peer
-from bench.corners import matrix
+from bench._nmf import matrix, peer
 from bench.dtw import distance_calls, matrix_calls, path_calls, walks
 from pynmf._runtime import get_cmake_dir
 

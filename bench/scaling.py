@@ -13,7 +13,8 @@ from joblib import Parallel, delayed
 
 import pynmf
 from bench._common import table, timed
-from bench._nmf import iteration_time, peer
+from bench._nmf import iteration_time, matrix, peer
+from pynmf.phases import demo_clip
 
 
 def frames(columns: int, first: int = 0, rows: int = 2000) -> np.ndarray:
@@ -27,10 +28,6 @@ def frames(columns: int, first: int = 0, rows: int = 2000) -> np.ndarray:
     return X
 
 
-def peer_error(X: np.ndarray) -> float:
-    return peer(5).fit(X).reconstruction_err_
-
-
 def mean_error(models: list[Any]) -> float:
     return float(np.mean([model.reconstruction_err_ for model in models]))
 
@@ -42,8 +39,8 @@ def small_fits() -> Iterator[list[Any]]:
     )
     for threads in (1, 2):
         with Parallel(threads) as parallel:
-            parallel(delayed(peer_error)(X) for X in matrices[:20])  # Starts the workers.
-            slow, errors = timed(lambda: parallel(delayed(peer_error)(X) for X in matrices))
+            parallel(delayed(peer_fit)(5, X) for X in matrices[:20])  # Starts the workers.
+            slow, errors = timed(lambda: parallel(delayed(peer_fit)(5, X) for X in matrices))
         enough = next(
             n
             for n in range(1, 200)
@@ -57,6 +54,43 @@ def small_fits() -> Iterator[list[Any]]:
             fast, models = timed(partial(pynmf.fit_many, model, matrices, n_threads=threads), 2)
             ratio = mean_error(models) / np.mean(errors)
             yield [threads, name, slow, fast, slow / fast, float(ratio)]
+
+
+def peer_fit(rank: int, X: np.ndarray) -> float:
+    return peer(rank).fit(X.astype(np.float32) if X.dtype == np.uint8 else X).reconstruction_err_
+
+
+def batches() -> Iterator[list[Any]]:
+    """On all threads. The analyses have no peer, so they stand beside a loop of single calls."""
+    with Parallel(-1) as parallel:
+        parallel(delayed(peer_fit)(1, np.eye(2)) for _ in range(50))  # Starts the workers.
+        for count, shape, rank, dtype, order in [
+            (500, (12, 9), 1, np.float64, "C"),
+            (500, (12, 9), 3, np.float32, "F"),
+            (16, (90, 3100), 17, np.uint8, "C"),
+            (16, (3100, 90), 3, np.float64, "F"),
+            (3, (31_000, 90), 1, np.float32, "C"),
+            (2, (300, 300), 250, np.float32, "C"),
+        ]:
+            items = [np.asarray(matrix(*shape, dtype), order=order) for _ in range(count)]
+            slow = timed(partial(parallel, [delayed(peer_fit)(rank, X) for X in items]))[0]
+            fast = timed(partial(pynmf.fit_many, pynmf.NMF(rank), items))[0]
+            name = "{} of {} x {}, {}, {} order".format(count, *shape, np.dtype(dtype), order)
+            yield [f"fit_many, rank {rank}", name, "joblib", slow, fast, slow / fast]
+    clips = [demo_clip(seed).frames for seed in range(8)]
+    for name, items in [
+        ("200 of 20 x 24 x 24", [clip[::6, ::4, ::4] for clip in clips] * 25),
+        ("8 of 120 x 96 x 96", clips),
+        ("3 of 1,200 x 96 x 96", [clip.repeat(10, 0) for clip in clips[:3]]),
+    ]:
+        pairs = [(clip, clip[::2]) for clip in items]
+        for many, one, given in [
+            (pynmf.detect_phases_many, pynmf.detect_phases, items),
+            (pynmf.align_many, lambda pair: pynmf.align(*pair), pairs),
+        ]:
+            slow = timed(partial(lambda one, given: list(map(one, given)), one, given))[0]
+            fast = timed(partial(many, given))[0]
+            yield [many.__name__, name, "a loop", slow, fast, slow / fast]
 
 
 def on_disk() -> Iterator[list[Any]]:
@@ -108,6 +142,11 @@ if __name__ == "__main__":
         "2,000 fits of 100 x 64 at rank 5, float64",
         ["threads", "setting", "scikit-learn and joblib, s", "fit_many, s", "x", "error ratio"],
         small_fits(),
+    )
+    table(
+        "Other batches, on all threads",
+        ["call", "input", "peer", "peer, s", "pynmf, s", "x"],
+        batches(),
     )
     table(
         "A 4 GB memmap under a 500 MB budget, warm page cache",

@@ -1,5 +1,6 @@
 """What the estimators share. Each supplies its penalty, and documents its own parameters."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -252,15 +253,15 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that coefficients X, of shape (n_samples, n_components), stand for."""
         basis = self._basis()
-        plain = (
-            type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and np.isfinite(X).all()
-        )
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
+        plain = plain and math.isfinite(np.vdot(X, X))
         coefficients = X if plain else check_array(X, accept_sparse=True)
         if coefficients.shape[1] != len(basis):
             raise ValueError(
                 f"X must have {len(basis)} columns, one a component; got {coefficients.shape[1]}"
             )
-        return coefficients @ basis
+        # NumPy's matmul is several times slower than this for an outer product.
+        return coefficients * basis if plain and len(basis) == 1 else coefficients @ basis
 
     @property
     def _n_features_out(self) -> int:

@@ -126,3 +126,14 @@ def test_a_few_heavy_columns_are_not_lost_in_sampling(seed):
 def test_features_on_very_different_scales(seed):
     X = np.random.default_rng(seed).random((2000, 12)) * 10.0 ** np.arange(12)
     assert NMF(4).fit(X).reconstruction_err_ < 1.01 * np.linalg.norm(X[:, :8])
+
+
+@pytest.mark.parametrize(("shape", "rank"), [((530, 530), 30), ((1100, 700), 9), ((77, 5000), 13)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("Model", [NMF, SFNMF])
+def test_more_threads_than_panels_change_no_bit(shape, rank, dtype, Model):
+    X = (30 * ref.planted(*shape, 8, 0.1)).astype(dtype)
+    few, many = (Model(rank, max_iter=2, tol=0, n_threads=threads) for threads in (1, 13))
+    assert_array_equal(few.fit_transform(X), many.fit_transform(X))
+    assert_array_equal(few.components_, many.components_)
+    assert few.reconstruction_err_ == many.reconstruction_err_

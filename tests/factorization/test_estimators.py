@@ -145,6 +145,15 @@ def test_watching_a_fit_changes_no_bit(Model, solver, data):
         assert_array_equal(getattr(quiet, name), getattr(watched, name), strict=True)
 
 
+@pytest.mark.parametrize("rank", [1, 3])
+def test_inverse_transform(rank):
+    model = NMF(rank).fit(X)
+    for W in (model.transform(X), np.full((2, rank), 1e200), np.ones((1, rank), int)):
+        assert_allclose(model.inverse_transform(W), W @ model.components_)
+    with pytest.raises(ValueError, match="NaN"):
+        model.inverse_transform(np.full((2, rank), np.nan))
+
+
 def test_a_chain_graph_is_slow_feature_nmf():
     settings = {"smoothness": 1, "tol": 1e-12, "max_iter": 5000}
     chain = GNMF(2, **settings).fit(X, graph=np.eye(30, k=1))
