@@ -14,6 +14,10 @@ void bind(py::module_& module) {
         return to_numpy(
             without_gil([&] { return left_product(factor, data, scale, interruptible(threads)); }));
       });
+  module.def("squared_norm", [](const py::array& x, double scale, int threads) {
+    const Data data = dense(x);
+    return without_gil([&] { return squared_norm(data, scale, interruptible(threads)); });
+  });
   module.def(
       "absorb",
       [](py::array sum, const Contiguous<double>& basis, const Doubles& gram,

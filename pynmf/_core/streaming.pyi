@@ -4,6 +4,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 def left_product(left: ArrayLike, x: ndarray, scale: float, threads: int, /) -> ndarray: ...
+def squared_norm(x: np.ndarray, scale: float, threads: int, /) -> float: ...
 def absorb(
     sum: ndarray,
     basis: ArrayLike,

@@ -66,6 +66,10 @@ class WeightedProblem(Problem):
             [_entries(factor.matrix) for factor in weights if isinstance(factor, Hidden)],
         )
 
+    def is_solved_by_sums(self) -> bool:
+        """Whether the loss is least at the product of the rows' and the columns' sums."""
+        return self.options.rank == 1 and self.beta == 1 and not self.weights
+
     def solver(self) -> Solver:
         return _Solver(self)
 
@@ -86,6 +90,9 @@ class _Solver(weighted.Solver):
 
     def start(self, seed: int, threads: int, /) -> None:
         problem, data, rank = self.problem, self.problem.data, self.problem.options.rank
+        if problem.is_solved_by_sums():  # From anywhere, the first step of `start_near` finds them.
+            W, H = (np.full(size, data.scale**-0.5) for size in data.shape)
+            return self.start_near(W[:, None], H[None], threads)
         for weights in problem.weights:
             data = with_gaps_predicted(data, weights, rank, seed)
         factors = _sampled_start(problem, seed) or plain_start(data, rank, problem.beta, seed)

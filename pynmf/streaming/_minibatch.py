@@ -232,7 +232,10 @@ class MiniBatchNMF(BaseFactorization):
         # Components beyond the number of rows could only be copies, so they wait for later rows.
         begun = rank if self.init else min(rank, rows.shape[0])
         problem, rng = starter._problem(rows, begun, 0), check_random_state(self.random_state)
-        basis = fitting.fit(problem, _START_ITERATIONS, init=self.init, rng=rng).basis
+        solved = isinstance(problem, WeightedProblem) and problem.is_solved_by_sums()
+        basis = fitting.fit(
+            problem, 1 if solved else _START_ITERATIONS, init=self.init, rng=rng
+        ).basis
         return np.pad(basis, [(0, rank - begun), (0, 0)])
 
     def _step(self, rows: Any, scale: float | None = None) -> tuple[float, float]:

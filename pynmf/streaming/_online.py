@@ -6,6 +6,7 @@ is interrupted loses nothing. Its cost is the batch's objective before the step,
 `cost_scale`; without that scale it is not worked out.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -56,7 +57,7 @@ class Update(NamedTuple):
 def unused(sums: Sums) -> np.ndarray:
     """The components that no remembered row has a use for."""
     uses = sums["gram"].diagonal() if "gram" in sums else sums["uses"] ** 2
-    return np.flatnonzero(uses <= 1e-12 * uses.max())
+    return (uses <= 1e-12 * uses.max()).nonzero()[0]
 
 
 def squared_step(
@@ -90,7 +91,7 @@ def squared_step(
     updated, (squares, overlaps, fits) = streaming.absorb(
         cross,
         basis,
-        gram + shrinkage.l2_H * rows * scale * scale * np.eye(rank),
+        gram + ridge * np.eye(rank) if (ridge := shrinkage.l2_H * rows * scale * scale) else gram,
         sums["cross"],
         kept * sums["lengths"],
         offset=shrinkage.l1_H * rows * scale * scale,
@@ -105,14 +106,14 @@ def squared_step(
         inverse = 1 / np.where(squares > 0, lengths, 1)
         updated *= inverse[:, None]
     size, old_size = squares @ inverse**2, np.einsum("kj,kj", basis, basis)
-    change = np.sqrt(max(size - 2 * overlaps @ inverse + old_size, 0) / (size or 1))
+    change = math.sqrt(max(size - 2 * overlaps @ inverse + old_size, 0) / (size or 1))
 
     cost = np.nan
     if cost_scale is not None:
         explained = 2 * fits.sum() - (own * core.gram_of_rows(basis, threads)).sum()
         cost = max(0, _energy(data, cost_scale) - explained * (cost_scale / scale) ** 2)
         cost += shrinkage.cost(coefficients, basis) * cost_scale * cost_scale
-    sums = {"gram": gram * np.outer(lengths, lengths), "cross": cross, "rows": rows}
+    sums = {"gram": gram * (lengths[:, None] * lengths), "cross": cross, "rows": rows}
     return Update(updated, sums | {"lengths": lengths, "scale": scale}, change, cost)
 
 
@@ -135,6 +136,7 @@ def beta_step(
     tops = basis.max(0)
     lifted = np.maximum(basis, np.where(tops > 0, 1e-6 * tops, 1e-9 * tops.max()), dtype=float)
     lifted[~basis.any(1)] = 0
+    exact = exact or len(basis) == 1  # That has a closed form.
     coefficients = problem.encode(lifted) if exact else _rough_code(problem, lifted, shrinkage)
     numerator, denominator = problem.observations.basis_gradient(coefficients, lifted, threads)
     numerator *= lifted if gamma == 1 else lifted ** (1 / gamma)
@@ -195,5 +197,4 @@ def _energy(data: Data, scale: float) -> float:
     """``|scale * X|^2``."""
     assert isinstance(data, Dense | Sparse)
     values = data.array.data[None] if isinstance(data, Sparse) else data.array
-    zeros = np.zeros((len(values), 1), data.dtype), np.zeros((1, values.shape[1]), data.dtype)
-    return (core.residual_norm(values, data.scale, *zeros, data.threads) * scale) ** 2
+    return streaming.squared_norm(values, data.scale, data.threads) * (scale / data.scale) ** 2

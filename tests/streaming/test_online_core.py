@@ -8,12 +8,14 @@ SHAPES = [(1, 1, 1), (3, 65, 33), (9, 130, 1025)]
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
 @pytest.mark.parametrize(("rank", "rows", "columns"), SHAPES)
-def test_left_product(isa, rank, rows, columns, dtype):
+def test_left_product_and_squared_norm(isa, rank, rows, columns, dtype):
     rng = np.random.default_rng(0)
     left, X = rng.random((rank, rows)), (200 * rng.random((rows, columns))).astype(dtype)
     for view in (X, np.asfortranarray(X), X[::-1, ::-1]):
         product = streaming.left_product(left, view, 0.25, 2)
         np.testing.assert_allclose(product, left @ view / 4, 1e-13 if dtype == "f8" else 1e-5)
+        squares = np.square(view / 4, dtype=float).sum()
+        assert streaming.squared_norm(view, 0.25, 2) == pytest.approx(squares, 1e-5)
 
 
 @pytest.mark.parametrize(("rank", "rows", "columns"), SHAPES)

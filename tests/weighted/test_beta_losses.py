@@ -199,6 +199,17 @@ def test_fixed_components_stay_and_the_rest_are_learned(solver):
     assert model.reconstruction_err_**2 < 1e-3 * X.sum()
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e-30), ("f4", 1e30), ("f8", 1e-250), ("f8", 1e250)]
+)
+def test_rank_one_is_the_product_of_the_sums(form, dtype, scale):
+    X = counts()
+    model = NMF(1, beta_loss=1, max_iter=1, tol=0)
+    W = model.fit_transform(form((scale * X).astype(dtype))).astype(float) / scale
+    np.testing.assert_allclose(W @ model.components_, np.outer(X.sum(1), X.sum(0)) / X.sum(), 1e-4)
+
+
 def test_itakura_saito_hears_quiet_bands_in_single_precision():
     X = planted(noise=0.01) * np.logspace(0, -25, 50)
     model = NMF(3, beta_loss=0, max_iter=500).fit(X.astype(np.float32))

@@ -27,6 +27,14 @@ Matrix left_product(View<const double> left, const Data& data, double scale,
       data);
 }
 
+double squared_norm(const Data& data, double scale, const Execution& execution) {
+  return std::visit(
+      [&]<class Input>(View<const Input> x) {
+        return Tiled<RealOf<Input>>(x, scale).squared_norm(execution);
+      },
+      data);
+}
+
 Matrix absorb(const OnlineStep& step, View<double> sum, View<const double> basis, View<double> out,
               const Execution& execution) {
   const Index rank = basis.rows, cols = basis.cols;

@@ -11,6 +11,9 @@ namespace pynmf {
 Matrix left_product(View<const double> left, const Data& data, double scale,
                     const Execution& execution);
 
+// |scale X|^2.
+double squared_norm(const Data& data, double scale, const Execution& execution);
+
 struct OnlineStep {
   View<const double> gram;   // The sum W'W, with this batch and any ridge.
   View<const double> past;   // The sum W'X before this batch,
