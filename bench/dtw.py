@@ -117,6 +117,7 @@ def pairs() -> Iterator[list[Any]]:
     vectors = [((128, 50), None), ((1000, 50), None), ((1000, 50), 5), ((1000, 3), None)]
     others = [((100_000, 3), 2), ((150, 4096), None), ((100_000,), 1), ((100_000,), 10)]
     others += [((1000, 12), 5), ((300, 64), 3), ((1000, 50), 0)]
+    others += [((1000, 4096), 0), ((1000, 4096), 1)]
     for shape, radius in [
         ((4,), None),
         ((16,), None),
@@ -130,7 +131,7 @@ def pairs() -> Iterator[list[Any]]:
     for shape, radius in [((16,), None), *scalars[:5], vectors[1]]:
         what = f"path, {' x '.join(map(str, shape))}{band_name(radius)}"
         yield race(what, *path_calls(*walks(2, *shape), radius))
-    for dims in 1, 50:
+    for dims in 1, 50, 4096:
         a, b = walks(1, 1000, dims)[0], walks(1, 3, dims)[0]
         yield race(f"distance, 1000 x {dims} against 3 frames", *distance_calls(a, b, None))
     for length in 150, 3000:

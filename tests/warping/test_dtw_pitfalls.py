@@ -267,3 +267,12 @@ def test_calls_from_many_threads_do_not_interfere():
 def test_dtw_imports_neither_scipy_nor_scikit_learn():
     code = "import sys, pynmf; pynmf.dtw([1], [2]); print({'scipy', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(("length", "radius"), [(400, 1), (3, None)])
+def test_long_frames_beyond_the_cache(length, radius, isa):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(400, 2051)), rng.normal(size=(length, 2051))
+    costs = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    expected = dtw_from_costs(costs, radius).cost
+    assert dtw_distance(a, b, radius) ** 2 == pytest.approx(expected, rel=1e-10)

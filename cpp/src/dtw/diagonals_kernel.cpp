@@ -118,14 +118,18 @@ class WholeFrames {
   PYNMF_INLINE void fill_rows() {
     const View<const T> a = p_.a, b = p_.b;
     const Index i = row_, below = p_.below, last = min(i + 1 + p_.above, b.rows - 1);
+    const Ahead ahead{ahead_by(2, a), ahead_by(2, b)};
     const T* x[] = {&a(i, 0), &a(min(i + 1, a.rows - 1), 0)};
     for (Index j = max<Index>(i - below, 0); j <= last; j += C) {
       const T* y[C];
       PYNMF_UNROLL
       for (int c = 0; c < C; ++c) y[c] = &b(min(j + c, last), 0);
-      block_along<absolute, 2, C>(x, y, 0, a.cols, [&](int r, int c, T cost) {
-        *slot(i + j + below + (r + c), (j - i + below + (c - r)) >> 1) = cost;
-      });
+      block_along<absolute, 2, C>(
+          x, y, 0, a.cols,
+          [&](int r, int c, T cost) {
+            *slot(i + j + below + (r + c), (j - i + below + (c - r)) >> 1) = cost;
+          },
+          ahead);
     }
   }
 

@@ -6,11 +6,25 @@
 
 namespace pynmf::PYNMF_ISA::warp {
 
+// How far the next block's frames lie beyond those of a and b. Fetching them early keeps memory
+// busy while these come from the cache.
+struct Ahead {
+  Index a = 0, b = 0;
+};
+
+// The distance of `frames` frames, or 0 where it does not pay: in a series that stays in cache, or
+// whose frames are short.
+template <class T>
+PYNMF_INLINE Index ahead_by(Index frames, View<const T> series) {
+  const Index bytes = series.cols * Index(sizeof(T));
+  return bytes >= 2048 && series.rows * bytes >= 6 << 20 ? frames * series.row_stride : 0;
+}
+
 // Adds dimensions `from` to `to` of the cost between frames a[r] and b[c] to the lanes of
 // sums[r * C + c].
 template <bool absolute, int R, int C, class T>
 PYNMF_INLINE void add_along(const T* const* a, const T* const* b, Index from, Index to,
-                            Vec<T>* sums) {
+                            Vec<T>* sums, Ahead ahead = {}) {
   constexpr int L = lanes<T>;
   const auto add = [&](Index k, auto kept) {
     Vec<T> x[R];
@@ -25,6 +39,14 @@ PYNMF_INLINE void add_along(const T* const* a, const T* const* b, Index from, In
     }
   };
   Index k = from;
+  if (ahead.a | ahead.b)
+    for (; k + L <= to; k += L) {
+      PYNMF_UNROLL
+      for (int r = 0; r < R; ++r) __builtin_prefetch(a[r] + k + ahead.a, 0, 2);
+      PYNMF_UNROLL
+      for (int c = 0; c < C; ++c) __builtin_prefetch(b[c] + k + ahead.b, 0, 2);
+      add(k, [](Vec<T> values) { return values; });
+    }
   for (; k + L <= to; k += L) add(k, [](Vec<T> values) { return values; });
   if (k == to) return;
   const auto fresh = lane_numbers<T>() >= T(k + L - to);  // The last vector overlaps another.
@@ -46,13 +68,13 @@ PYNMF_INLINE void sum_each(V* v, std::index_sequence<lane...> all) {
 
 // Calls take(r, c, cost) with those dimensions' part of the cost between a[r] and b[c].
 template <bool absolute, int R, int C, class T, class Take>
-PYNMF_INLINE void block_along(const T* const* a, const T* const* b, Index from, Index to,
-                              Take take) {
+PYNMF_INLINE void block_along(const T* const* a, const T* const* b, Index from, Index to, Take take,
+                              Ahead ahead = {}) {
   constexpr int L = lanes<T>, N = R * C < L ? R * C : L;
   Vec<T> sums[R * C];
   PYNMF_UNROLL
   for (auto& sum : sums) sum = Vec<T>{};
-  add_along<absolute, R, C>(a, b, from, to, sums);
+  add_along<absolute, R, C>(a, b, from, to, sums, ahead);
   alignas(64) T costs[R * C + L];
   PYNMF_UNROLL
   for (int v = 0; v < R * C; v += N) {

@@ -85,15 +85,18 @@ PYNMF_INLINE void add_rows(const T* const* a, Index a_stride, const T* b, Index 
 // The same from the frames of b as they lie, for `count` columns from j, C at a time.
 template <bool absolute, int R, int C, class T>
 [[gnu::noinline]] void add_rows_along(const T* const* a, View<const T> b, Index j, Index count,
-                                      Index from, Index to, T* out) {
+                                      Index from, Index to, T* out, Ahead ahead) {
   for (Index s = 0; s < count; s += C) {
     const T* frames[C];
     PYNMF_UNROLL
     for (int c = 0; c < C; ++c) frames[c] = &b(min(max<Index>(j + s + c, 0), b.rows - 1), 0);
-    block_along<absolute, R, C>(a, frames, from, to, [&](int r, int c, T cost) {
-      T& sum = out[r * tile_columns + s + c];
-      sum = from ? sum + cost : cost;
-    });
+    block_along<absolute, R, C>(
+        a, frames, from, to,
+        [&](int r, int c, T cost) {
+          T& sum = out[r * tile_columns + s + c];
+          sum = from ? sum + cost : cost;
+        },
+        ahead);
   }
 }
 
@@ -106,6 +109,8 @@ template <class Layout, bool absolute, class T = typename Layout::T>
   const View<const T> frames = p.large_a;
   const Index stride = transposed_stride(p.b_length, L);
   alignas(64) T rows[L][R][tile_columns];
+  // Against few rows, b is read from memory about as often as from the cache.
+  const Ahead ahead{0, frames.rows < 16 ? ahead_by(4, p.large_b) : 0};
   const Index at_once = p.large_b.data ? dims_along_at_once : dims_at_once;
   for (Index from = 0; from < p.dims; from += at_once)
     for (int lane = 0; lane < L; ++lane) {
@@ -127,7 +132,8 @@ template <class Layout, bool absolute, class T = typename Layout::T>
       const Index to = min(from + at_once, p.dims);
       if (p.large_b.data) {
         const Index s = min(begin, tile_columns - (end - begin + C - 1) / C * C);
-        add_rows_along<absolute, R, C>(a, p.large_b, j + s, end - s, from, to, &rows[lane][0][s]);
+        add_rows_along<absolute, R, C>(a, p.large_b, j + s, end - s, from, to, &rows[lane][0][s],
+                                       ahead);
       } else {
         const Index vectors = (end - begin + L - 1) / L, s = min(begin, tile_columns - vectors * L);
         add_rows<absolute, R, C>(a, frames.col_stride, p.b + j + s, stride, vectors, from, to,
