@@ -102,11 +102,15 @@ def decoding() -> Iterator[Row]:
     yield race("720 x 1280, following the face", ours, "PyAV, fixed frame", peer, alike)
     stack = np.tile(demo_clip().frames, (3, 2, 2)) * np.uint16(200)
     with tempfile.TemporaryDirectory() as folder:
-        for name, compression in (("plain", None), ("zlib", "zlib")):
-            tifffile.imwrite(path := Path(folder, f"{name}.tif"), stack, compression=compression)
+        for name, pages, compression in [
+            ("16 bits, plain", stack, None),
+            ("16 bits, zlib", stack, "zlib"),
+            ("float32, plain", stack.astype(np.float32), None),
+        ]:
+            tifffile.imwrite(path := Path(folder, "stack.tif"), pages, compression=compression)
             ours = partial(read_video, path, n_threads=1)
             peer = partial(tifffile.imread, path, maxworkers=1)
-            yield race(f"192 x 192 TIFF, 16 bits, {name}", ours, "tifffile", peer, same)
+            yield race(f"192 x 192 TIFF, {name}", ours, "tifffile", peer, same)
 
 
 def face_finding() -> Iterator[Row]:

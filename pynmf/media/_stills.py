@@ -1,6 +1,7 @@
 """TIFF stacks and folders of images."""
 
 import math
+import mmap
 import os
 import re
 from collections import deque
@@ -25,6 +26,7 @@ _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's u
 _ZERO_IS_WHITE, _ZERO_IS_BLACK, _PALETTE = 0, 1, 3  # TIFF's photometric interpretations.
 _THREADED_BYTES = 8192  # Smaller files spend their time in Python, which threads only slow down.
 _COPIED_BYTES = 1 << 19  # At a time, so that they are checked while in cache.
+_SHARED_BYTES = 1 << 23  # What a thread reads of a plain stack in one task.
 _MOST_THREADS = 16  # Each holds up to two decoded images.
 
 Result = TypeVar("Result")
@@ -79,9 +81,9 @@ class Stack:
             self._pixels: NDArray[Any] | None = None  # All pages, if they lie back to back.
             if whole and series.dataoffset is not None and (plain or series.is_truncated):
                 dtype = series.dtype.newbyteorder(tiff.byteorder)
-                self._pixels = np.asarray(
-                    np.memmap(path, dtype, "r", series.dataoffset, series.shape)
-                )
+                mapped = mmap.mmap(tiff.filehandle.fileno(), 0, access=mmap.ACCESS_READ)
+                pixels = np.frombuffer(mapped, dtype, series.size, series.dataoffset)
+                self._pixels = pixels.reshape(series.shape)
             self._plain, self._offset = plain, series.dataoffset
             (self.first,) = self._pages([0])
             self._file = stack.pop_all()
@@ -97,16 +99,32 @@ class Stack:
         if self._pixels is None or not self._plain or frames.shape[1:] != (height, width):
             return False
         stored = self._pixels[numbers.start : numbers.stop, y : y + height, x : x + width]
-        as_stored = (frames.dtype, frames.shape[1:]) == (stored.dtype, self._pixels.shape[1:])
-        file, step = self._tiff.filehandle, max(1, _COPIED_BYTES // frames[0].nbytes)
-        file.seek(self._offset + numbers.start * self._pixels[0].nbytes)
-        for first in range(0, len(frames), step):
-            block = frames[first : first + step]
-            if not as_stored:
-                block[:] = stored[first : first + step]
-            elif file.readinto(block) != block.nbytes:  # Twice as fast as through the mapping.
+        if (frames.dtype, frames.shape[1:]) != (stored.dtype, self._pixels.shape[1:]):
+            step = max(1, _COPIED_BYTES // frames[0].nbytes)
+            for first in range(0, len(frames), step):
+                (block := frames[first : first + step])[:] = stored[first : first + step]
+                if not vision.all_finite(block.reshape(-1)):
+                    return False
+            return True
+        flat, step = frames.reshape(-1), _SHARED_BYTES // frames.itemsize
+        start = self._offset + numbers.start * frames[0].nbytes
+
+        def read(first: int) -> bool:
+            return self._read(start + first * flat.itemsize, flat[first : first + step])
+
+        threads = self._threads if len(flat) > 2 * step else 1
+        with closing(_read_ahead(read, range(0, len(flat), step), threads)) as finite:
+            return all(finite)
+
+    def _read(self, offset: int, values: NDArray[Any]) -> bool:
+        """Twice as fast as through the mapping. Returns whether the values are finite."""
+        file = self._tiff.filehandle.fileno()
+        step = _COPIED_BYTES // values.itemsize if values.dtype.kind == "f" else len(values)
+        for first in range(0, len(values), step):
+            block = values[first : first + step]
+            if os.preadv(file, [block.data], offset + first * values.itemsize) != block.nbytes:
                 raise VideoError(f"{self._path} is truncated: it was cut while it was read")
-            if block.dtype.kind == "f" and not np.isfinite(block).all():
+            if not vision.all_finite(block):
                 return False
         return True
 
@@ -244,7 +262,7 @@ def _like(first: Picture, picture: Picture, name: str | Path) -> Picture:
             f"{p.pixels.shape[1]} x {p.pixels.shape[0]} {p.pixels.dtype}" for p in (picture, first)
         )
         raise VideoError(f"{name} is {ours}, but the first frame is {theirs}; all must agree")
-    if picture.pixels.dtype.kind == "f" and not np.isfinite(picture.pixels).all():
+    if picture.pixels.dtype.kind == "f" and not vision.all_finite(picture.pixels):
         raise VideoError(f"{name} holds NaN or infinity")
     return picture
 

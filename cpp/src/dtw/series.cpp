@@ -4,6 +4,7 @@
 
 #include "dtw/route.hpp"
 #include "dtw/sweep.hpp"
+#include "linalg/tiles.hpp"
 #include "pynmf/matrix.hpp"
 
 namespace pynmf::warping {
@@ -104,7 +105,7 @@ void check_same_dims(Index dims, Name name, Index other_dims, Name other) {
 
 template <class T>
 void check_finite(View<const T> series, Name name) {
-  if (kernels<StripKernels<T>>().all_finite(series)) return;
+  if (kernels<TileKernels<T>>().all_finite(series)) return;
   each_value(series, [&](T value, Index i, Index) {
     if (!std::isfinite(value))
       refuse(name, " holds ", std::isnan(value) ? "NaN" : "infinity", " at frame ", i,

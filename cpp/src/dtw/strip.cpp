@@ -232,18 +232,6 @@ bool advance(const Problem<T>& p, const Strip<T>& strip) {
   return choose_rule<Layout, false>(p, strip);
 }
 
-template <class T>
-bool all_finite(View<const T> series) {
-  if (series.col_stride != 1 || series.cols == 1) series = series.transposed();
-  if (series.row_stride == series.cols * series.col_stride)
-    series = {series.data, 1, series.rows * series.cols, 0, series.col_stride};
-  MoveWord<T> largest = 0;  // Without the sign bit.
-  for (Index i = 0; i < series.rows; ++i)
-    for (Index k = 0; k < series.cols; ++k)
-      largest = max<MoveWord<T>>(largest, __builtin_bit_cast(MoveWord<T>, series(i, k)) << 1);
-  return largest < __builtin_bit_cast(MoveWord<T>, infinity<T>) << 1;
-}
-
 template <class Layout, class T = typename Layout::T>
 constexpr StripKernel<T> kernel() {
   static_assert(Layout::R * Layout::L <= max_slots);
@@ -260,9 +248,9 @@ template <class T>
 template <Isa>
 const StripKernels<T>& StripKernels<T>::compiled() {
   using namespace PYNMF_ISA::warp;
-  static constexpr StripKernels table{
-      kernel<RowLanes<T, 4>>(), kernel<RowLanes<T, 2>>(), kernel<PairLanes<T, 4>>(),
-      PYNMF_ISA::warp::pack_transposed<T>, PYNMF_ISA::warp::all_finite<T>};
+  static constexpr StripKernels table{kernel<RowLanes<T, 4>>(), kernel<RowLanes<T, 2>>(),
+                                      kernel<PairLanes<T, 4>>(),
+                                      PYNMF_ISA::warp::pack_transposed<T>};
   return table;
 }
 

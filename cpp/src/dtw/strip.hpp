@@ -106,7 +106,6 @@ struct StripKernels {
   StripKernel<T> pairs;  // One a against a b in each lane.
 
   void (*pack_transposed)(View<const T> b, T* packed);  // Takes transposed_stride * dims.
-  bool (*all_finite)(View<const T>);
 
   template <Isa>
   static const StripKernels& compiled();

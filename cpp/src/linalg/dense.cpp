@@ -1,6 +1,7 @@
 #include "linalg/dense.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <utility>
 
@@ -10,23 +11,26 @@
 namespace pynmf {
 namespace {
 
-// Calls body(first, count, scratch) for each run of `width` columns, with `scratch_size` numbers.
-template <class Body>
+// Calls body(first, count, scratch, thread) for each run of `width` columns, with `scratch_size`
+// numbers.
+template <class T, class Body>
 void for_each_run(Index cols, Index width, Index scratch_size, double flops,
                   const Execution& execution, const Body& body) {
   const Index runs = ceil_div(cols, width);
   const int threads = team_size(execution, runs, flops);
   const Index group = Index(std::clamp(2e5 * runs / (flops + 1), 1.0, 256.0));
-  const Buffer<double> scratch(threads * scratch_size);
+  const Buffer<T> scratch(threads * scratch_size);
   parallel_for(execution, ceil_div(runs, group), threads, [&](Index task, int thread) {
     for (Index run = task * group; run < std::min(runs, (task + 1) * group); ++run)
-      body(run * width, std::min(width, cols - run * width), &scratch[thread * scratch_size]);
+      body(run * width, std::min(width, cols - run * width), &scratch[thread * scratch_size],
+           thread);
   });
 }
 
-void scale_tile_rows(double* tile, const std::vector<double>& scales) {
+template <class T>
+void scale_tile_rows(T* tile, const std::vector<double>& scales) {
   for (const double scale : scales)
-    for (Index j = 0; j < tile_width<double>; ++j) *tile++ *= scale;
+    for (Index j = 0; j < tile_width<T>; ++j) *tile++ *= T(scale);
 }
 
 }  // namespace
@@ -107,22 +111,38 @@ SweepPlan plan_sweep(const Matrix& gram, Index frozen) {
   return plan;
 }
 
+template <class T>
 void descend(const Matrix& gram, View<const double> targets, View<double> x, int sweeps,
              Index frozen, const Execution& execution) {
-  const Index rank = gram.rows(), size = rank * tile_width<double>;
+  const Index rank = gram.rows(), size = rank * tile_width<T>;
   const SweepPlan plan = plan_sweep(gram, frozen);
-  const auto& copy = kernels<PackKernels<double, double>>();
-  for_each_run(x.cols, tile_width<double>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
-               [&](Index first, Index count, double* target) {
-                 const FlushSubnormals flush;
-                 double* const tile = target + size;
-                 copy.pack(targets.block(0, first, rank, count), 1, target);
-                 scale_tile_rows(target, plan.reciprocals);
-                 copy.pack(x.block(0, first, rank, count), 1, tile);
-                 kernels<TileKernels<double>>().sweep(plan.mix.view(), target, tile, sweeps, 0);
-                 copy.unpack(tile, x.block(0, first, rank, count));
-               });
+  std::vector<T> rounded;
+  View<const T> mix;
+  if constexpr (std::is_same_v<T, double>) {
+    mix = plan.mix.view();
+  } else {
+    rounded.assign(plan.mix.data(), plan.mix.data() + plan.mix.size());
+    mix = {rounded.data(), rank, rank};
+  }
+  const auto& copy = kernels<PackKernels<double, T>>();
+  for_each_run<T>(x.cols, tile_width<T>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
+                  [&](Index first, Index count, T* target, int) {
+                    const FlushSubnormals flush;
+                    T* const tile = target + size;
+                    copy.pack(targets.block(0, first, rank, count), 1, target);
+                    scale_tile_rows(target, plan.reciprocals);
+                    copy.pack(x.block(0, first, rank, count), 1, tile);
+                    kernels<TileKernels<T>>().sweep(mix, target, tile, sweeps, 0);
+                    copy.unpack(tile, x.block(0, first, rank, count));
+                  });
 }
+
+template void descend<float>(const Matrix&, View<const double>, View<double>, int, Index,
+                             const Execution&);
+template void descend<double>(const Matrix&, View<const double>, View<double>, int, Index,
+                              const Execution&);
+
+void poll_from_kernel(const Execution& execution) { execution.poll(); }
 
 Nnls::Nnls(const Matrix& gram) : gram_(gram), scales_(gram.rows()) {
   for (Index k = 0; k < gram.rows(); ++k)
@@ -137,21 +157,38 @@ template <class T>
 void Nnls::solve(View<const double> targets, View<T> x, const Execution& execution) const {
   constexpr int guessing_sweeps = 8;  // They find most of the zeros, at a fraction of a solve.
   const Index rank = gram_.rows(), size = rank * tile_width<double>;
-  // At a high rank, a whole tile would be too long a task to cancel, or to share out.
-  const Index width = rank > 100 ? 8 : tile_width<double>;
-  for_each_run(
-      x.cols, width, 2 * size + nnls_work_size(rank), (200.0 + rank) * gram_.size() * x.cols,
-      execution, [&](Index first, Index count, double* target) {
-        double* const tile = target + size;
-        kernels<PackKernels<double, double>>().pack(targets.block(0, first, rank, count), 1,
-                                                    target);
-        scale_tile_rows(target, scales_);
-        std::fill_n(tile, size, 0);
-        kernels<TileKernels<double>>().sweep(mix_.view(), target, tile, guessing_sweeps, 0);
-        kernels<NnlsKernels>().solve(gram_.view(), target, tile, count, tile + size);
-        scale_tile_rows(tile, scales_);
-        kernels<PackKernels<T, double>>().unpack(tile, x.block(0, first, rank, count));
-      });
+  const double flops = (200.0 + rank) * gram_.size() * x.cols;
+  // At a high rank, a few whole tiles would be too long to share out evenly.
+  const int threads = team_size(execution, x.cols, flops);
+  const Index width = rank > 100 && x.cols < 64 * (threads - 1) ? 8 : tile_width<double>;
+
+  // A run can take seconds, so the other threads drop theirs when the caller is cancelled.
+  std::atomic<bool> stopped = false;
+  const Execution worker{1, [&] { return stopped.load(); }};
+  const Execution caller{execution.threads, [&] {
+                           try {
+                             return execution.poll(), false;
+                           } catch (...) {
+                             stopped = true;
+                             throw;
+                           }
+                         }};
+  const auto run = [&](Index first, Index count, double* target, int thread) {
+    double* const tile = target + size;
+    kernels<PackKernels<double, double>>().pack(targets.block(0, first, rank, count), 1, target);
+    scale_tile_rows(target, scales_);
+    std::fill_n(tile, size, 0);
+    kernels<TileKernels<double>>().sweep(mix_.view(), target, tile, guessing_sweeps, 0);
+    try {
+      kernels<NnlsKernels>().solve(gram_.view(), target, tile, count, tile + size,
+                                   thread ? worker : caller);
+    } catch (const Cancelled&) {
+      if (thread == 0) throw;
+    }
+    scale_tile_rows(tile, scales_);
+    kernels<PackKernels<T, double>>().unpack(tile, x.block(0, first, rank, count));
+  };
+  for_each_run<double>(x.cols, width, 2 * size + nnls_work_size(rank), flops, caller, run);
 }
 
 template void Nnls::solve(View<const double>, View<float>, const Execution&) const;

@@ -37,7 +37,8 @@ SweepPlan plan_sweep(const Matrix& gram, Index frozen = 0);
 
 // In the calls below each column x (with its column b of `targets`) minimises x'Gx - 2b'x, x >= 0.
 
-// Coordinate descent from the given x. The first `frozen` rows are left as they are.
+// Coordinate descent from the given x, in the precision T. The first `frozen` rows do not move.
+template <class T = double>
 void descend(const Matrix& gram, View<const double> targets, View<double> x, int sweeps,
              Index frozen, const Execution& execution);
 

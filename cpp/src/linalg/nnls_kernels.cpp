@@ -3,9 +3,11 @@
 namespace pynmf::PYNMF_ISA {
 namespace {
 
-void solve(View<const double> gram, const double* b, double* x, Index columns, double* work) {
+void solve(View<const double> gram, const double* b, double* x, Index columns, double* work,
+           const Execution& execution) {
   constexpr Index stride = tile_width<double>;
   pivoting::Problems<double> problems(gram, work);
+  problems.execution = &execution;
   for (Index column = 0; column < columns; column += pivoting::width) {
     for (Index k = 0; k < gram.rows; ++k) {
       problems.b[k] = load(b + k * stride + column);

@@ -42,7 +42,8 @@ struct Problems {
   Index rank;
   V *b, *x, *z, *slope, *row, *inverse;
   Mask *free, *order;
-  V* lower;  // The rows of L, one after another.
+  V* lower;                              // The rows of L, one after another.
+  const Execution* execution = nullptr;  // If set, it is polled while a large system is solved.
 
   // Lists each lane's free variables in `order`, padded with -1. Returns the longest list's size.
   Index list_free() {
@@ -114,6 +115,7 @@ struct Problems {
     V* const y = masked ? z : slope;
     for (Index i = 0; i < size; ++i) {
       if (i % 4 == 0) {
+        if (!masked && i % 32 == 0 && rank > 100 && execution) poll_from_kernel(*execution);
         for (Index r = i; r < min(i + 4, size); ++r) take_row<masked>(r, y[r]);
         eliminate(i, size);
       }

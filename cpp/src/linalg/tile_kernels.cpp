@@ -212,9 +212,20 @@ void combine(const T* weights, View<const T> rows, T* out) {
     for (Index i = 0; i < rows.rows; ++i) block.add(weights + i, 0, &rows(i, at), 0, 1);
     block.write(0, out + at);
   }
+  if (column == 0 && rows.cols >= lanes<T>) {  // Within one block, the vectors overlap.
+    const auto at = [&](int v) { return min<Index>(v * lanes<T>, rows.cols - lanes<T>); };
+    Vec<T> sums[block_vectors] = {};
+    for (Index i = 0; i < rows.rows; ++i) {
+      PYNMF_UNROLL for (int v = 0; v < block_vectors; ++v) sums[v] +=
+          weights[i] * load(&rows(i, at(v)));
+    }
+    PYNMF_UNROLL for (int v = 0; v < block_vectors; ++v) store(out + at(v), sums[v]);
+    return;
+  }
   for (; column < rows.cols; ++column) {
-    out[column] = 0;
-    for (Index i = 0; i < rows.rows; ++i) out[column] += weights[i] * rows(i, column);
+    T sum = 0;
+    for (Index i = 0; i < rows.rows; ++i) sum += weights[i] * rows(i, column);
+    out[column] = sum;
   }
 }
 
@@ -251,6 +262,19 @@ void add_squared_norms(Tiles<T> tiles, double* out) {
   }
 }
 
+// Magnitudes order as their bit patterns do, NaN last, and an integer maximum vectorises.
+template <class T>
+bool all_finite(View<const T> a) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  if (a.col_stride != 1 || a.cols == 1) a = a.transposed();
+  if (a.row_stride == a.cols * a.col_stride) a = {a.data, 1, a.rows * a.cols, 0, a.col_stride};
+  Bits largest = 0;  // Without the sign bit.
+  for (Index i = 0; i < a.rows; ++i)
+    for (Index k = 0; k < a.cols; ++k)
+      largest = max<Bits>(largest, __builtin_bit_cast(Bits, a(i, k)) << 1);
+  return largest < __builtin_bit_cast(Bits, T(__builtin_inf())) << 1;
+}
+
 }  // namespace
 }  // namespace pynmf::PYNMF_ISA
 
@@ -267,7 +291,8 @@ const TileKernels<T>& TileKernels<T>::compiled() {
                                      isa::add_scaled<T>,
                                      isa::combine<T>,
                                      isa::squared_distance<T>,
-                                     isa::add_squared_norms<T>};
+                                     isa::add_squared_norms<T>,
+                                     isa::all_finite<T>};
   return table;
 }
 

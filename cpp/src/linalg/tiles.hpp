@@ -72,6 +72,9 @@ struct TileKernels {
   // out[i] += |row i|^2.
   void (*add_squared_norms)(Tiles<T> tiles, double* out);
 
+  // Whether a plain matrix holds neither NaN nor infinity.
+  bool (*all_finite)(View<const T> a);
+
   template <Isa>
   static const TileKernels& compiled();
 };
@@ -87,11 +90,16 @@ struct PackKernels {
   static const PackKernels& compiled();
 };
 
+struct Execution;
+// Execution::poll, for kernel sources, which must not instantiate the standard library.
+void poll_from_kernel(const Execution& execution);
+
 struct NnlsKernels {
   // Replaces each of the first `columns` columns x of a tile, a nonnegative guess, by the exact
   // minimiser of x'Gx - 2b'x over x >= 0. G has a unit diagonal, and may be singular.
   // `work` holds nnls_work_size(rank) doubles, and is cache-line aligned.
-  void (*solve)(View<const double> gram, const double* b, double* x, Index columns, double* work);
+  void (*solve)(View<const double> gram, const double* b, double* x, Index columns, double* work,
+                const Execution& execution);
 
   template <Isa>
   static const NnlsKernels& compiled();

@@ -137,7 +137,9 @@ struct WholeImageSolver::State {
     const auto sweep = [&](const Matrix& target, double damping, Matrix& factor) {
       Matrix gram = basis_gram;
       for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += damping;
-      descend(gram, target.view(), factor.view(), sweeps, 0, execution);
+      // A heavy penalty would amplify the rounding of float.
+      const auto run = single && !codes.penalised() ? descend<float> : descend<double>;
+      run(gram, target.view(), factor.view(), sweeps, 0, execution);
       return true;
     };
     step(codes, projections, sweep, execution);
