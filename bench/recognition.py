@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +16,7 @@ from scipy import optimize
 from scipy.ndimage import uniform_filter1d
 from skimage.data import astronaut
 from sklearn import decomposition
+from sklearn.datasets import load_digits, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
@@ -25,6 +27,7 @@ from threadpoolctl import threadpool_limits
 from bench._common import DATA, table, timed
 from pynmf import MaxMarginNMF, SemiNMF, SpatialNMF, load_image_folder
 from pynmf._core import margin
+from pynmf.recognition._methods import METHODS
 
 reference = SimpleNamespace(
     **runpy.run_path(str(Path(__file__).parents[1] / "tests/recognition_reference.py"))
@@ -173,6 +176,64 @@ def classifier_speed() -> None:
     )
 
 
+def tables() -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+    tall, wide = np.arange(30_000) % 3, np.arange(100) % 4
+    return {
+        "wine": load_wine(return_X_y=True),
+        "digits": load_digits(return_X_y=True),
+        "30,000 x 20": (rng.random((len(tall), 20)) + 0.1 * tall[:, None], tall),
+        "100 x 20,000": (rng.random((len(wide), 20_000)), wide),
+    }
+
+
+def low_rank_speed() -> Iterator[list[Any]]:
+    """At one rank the answers differ, so the peer also gets the least rank that is as accurate."""
+    X, y = load_digits(return_X_y=True)
+    for label, methods, (known, labels, *new) in [
+        ("ORL, 16 x 16", METHODS, split("ORL", 0)),
+        ("Yale A, 16 x 16", METHODS[:1], split("Yale A", 0)),
+        ("COIL-20, 32 x 32", METHODS[:1], split("COIL-20", 0, halve=False)),
+        ("digits, as a table", METHODS[:1], (X[::2], y[::2], X[1::2], y[1::2])),
+    ]:
+        peers: dict[int, tuple[float, float]] = {}  # Seconds and accuracy, by rank.
+        for method, rank in product(methods, (1, 3)):
+            seconds, model = timed(
+                partial(MaxMarginNMF(rank, method=method).fit, known, labels), 0.3
+            )
+            score = model.score(*new)
+            for enough in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32):
+                if enough not in peers:
+                    time, peer = timed(partial(nmf_and_svm(enough).fit, known, labels), 0.2)
+                    peers[enough] = time, peer.score(*new)
+                if enough >= rank and max(right for _, right in peers.values()) >= score:
+                    break
+            equal = min(((t, k) for k, (t, right) in peers.items() if right >= score), default=None)
+            yield [
+                label,
+                method,
+                rank,
+                1e3 * seconds,
+                round(100 * score, 1),
+                round(100 * peers[rank][1], 1),
+                round(peers[rank][0] / seconds, 1),
+                *((equal[1], round(equal[0] / seconds, 1)) if equal else ("above 32", "-")),
+            ]
+
+
+def table_speed() -> Iterator[list[Any]]:
+    for label, (X, y) in tables().items():
+        model = MaxMarginNMF(12).fit(X, y)
+
+        def with_numpy(X: Any = X, m: Any = model) -> np.ndarray:
+            scores = (X - m.mean_) @ m.projection_ @ m.coef_.T + m.intercept_
+            return m.classes_[scores.argmax(axis=1)]
+
+        times, ours, theirs = race(partial(model.predict, X), with_numpy)
+        assert np.array_equal(ours, theirs)
+        yield [label, *times]
+
+
 def numpy_fit(X: np.ndarray, model: Any) -> float:
     """The same start and steps as `model` takes, in NumPy. Returns the last squared error."""
     (n, height, width), rank, spatial = X.shape, model.n_components, getattr(model, "spatial", 0)
@@ -302,6 +363,22 @@ def main() -> None:
     )
     with threadpool_limits(1):
         classifier_speed()
+        table(
+            "Fitting at low ranks, beside scikit-learn's NMF + LinearSVC, tested on clean data",
+            [
+                "data",
+                "method",
+                "k",
+                "ms",
+                "% right",
+                "peer's",
+                "ratio",
+                "peer's k for as many right",
+                "ratio there",
+            ],
+            low_rank_speed(),
+        )
+        table("Predicting on tables, k = 12", ["data", "ms", "NumPy, ms", "ratio"], table_speed())
         table(
             "50 iterations from a random start",
             ["model", "data", "k", "ms", "NumPy, ms", "ratio"],

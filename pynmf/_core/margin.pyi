@@ -39,6 +39,30 @@ def split_classes(
 ) -> tuple[ndarray, ndarray, ndarray]: ...
 def product(a: ndarray, b: ndarray, threads: int = 0) -> ndarray: ...
 def shifted_gram_inverse(a: ndarray, threads: int = 0) -> ndarray: ...
+def features(
+    x: ndarray,
+    mean: ndarray,
+    projection: ndarray,
+    weights: ndarray,
+    intercepts: ndarray,
+    threads: int = 0,
+) -> ndarray: ...
+def scores(
+    x: ndarray,
+    mean: ndarray,
+    projection: ndarray,
+    weights: ndarray,
+    intercepts: ndarray,
+    threads: int = 0,
+) -> ndarray: ...
+def winners(
+    x: ndarray,
+    mean: ndarray,
+    projection: ndarray,
+    weights: ndarray,
+    intercepts: ndarray,
+    threads: int = 0,
+) -> ndarray: ...
 def fit_margin(
     features: ndarray,
     labels: Sequence[int] | ndarray,

@@ -119,6 +119,20 @@ void slopes(const double* margins, Index classes, const Index* labels, Index sam
   for (Index i = 0; i < samples; ++i) out[labels[i] * tile_row + i] = own[i];
 }
 
+void winners(const double* scores, Index classes, Index samples, Index* out) {
+  const bool lone = classes == 1;
+  for (Index first = 0; first < samples; first += lanes<double>) {
+    Vec<double> best = lone ? Vec<double>{} : load(scores + first), winner{};
+    for (Index c = 1; c < classes + lone; ++c) {
+      const Vec<double> score = load(scores + (c - lone) * tile_width<double> + first);
+      winner = score > best ? splat(double(c)) : winner;
+      best = max(best, score);
+    }
+    for (Index i = 0; i < min<Index>(lanes<double>, samples - first); ++i)
+      out[first + i] = Index(winner[i]);
+  }
+}
+
 template <class T>
 double peak(const T* a, Index size, Index stride) {
   Vec<T> tops{}, zeros{};
@@ -174,8 +188,9 @@ namespace pynmf {
 template <Isa>
 const MarginKernels& MarginKernels::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr MarginKernels table{isa::inner,     isa::change, isa::blend, isa::line_sums,
-                                       isa::outer_sum, isa::hinge,  isa::gaps,  isa::slopes};
+  static constexpr MarginKernels table{isa::inner,     isa::change,    isa::blend,
+                                       isa::line_sums, isa::outer_sum, isa::hinge,
+                                       isa::gaps,      isa::slopes,    isa::winners};
   return table;
 }
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'classify.cpp',
   'hinge.cpp',
   'penalties.cpp',
   'repair.cpp',
