@@ -28,11 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     parser = _Parser(prog="pynmf", description="Factorise and align video and other sequences.")
     parser.add_argument("--version", action="version", version=_core.build_info()["version"])
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in iter_modules(__path__):
         if not module.name.startswith("_"):
             import_module(f"{__name__}.{module.name}").register(subparsers)
     arguments = parser.parse_args(argv)
+    if "run" not in arguments:
+        parser.exit(2, parser.format_help())
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It logs what we report anyway.
     atexit.register(gc.freeze)  # Spares a last search of every loaded module for cycles.
     try:

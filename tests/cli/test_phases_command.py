@@ -204,3 +204,9 @@ def test_an_interrupted_run_resumes(run, smile, tmp_path, monkeypatch):
     assert "2 analysed, 1 already done" in run(*words)[1]
     assert table("out/summary.csv") == summary
     assert "3 analysed, 0 already done" in run(*words, "--start", "0.1")[1]
+
+
+def test_no_command_lists_the_commands(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([])
+    assert {"align", "demo", "factorize", "phases"} <= set(capsys.readouterr().err.split())
