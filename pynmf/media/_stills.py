@@ -26,7 +26,6 @@ _SECONDS = {"ms": 1e-3, "msec": 1e-3, "min": 60.0, "hour": 3600.0}  # ImageJ's u
 _ZERO_IS_WHITE, _ZERO_IS_BLACK, _PALETTE = 0, 1, 3  # TIFF's photometric interpretations.
 _THREADED_BYTES = 8192  # Smaller files spend their time in Python, which threads only slow down.
 _COPIED_BYTES = 1 << 19  # At a time, so that they are checked while in cache.
-_SHARED_BYTES = 1 << 23  # What a thread reads of a plain stack in one task.
 _MOST_THREADS = 16  # Each holds up to two decoded images.
 
 Result = TypeVar("Result")
@@ -99,32 +98,16 @@ class Stack:
         if self._pixels is None or not self._plain or frames.shape[1:] != (height, width):
             return False
         stored = self._pixels[numbers.start : numbers.stop, y : y + height, x : x + width]
-        if (frames.dtype, frames.shape[1:]) != (stored.dtype, self._pixels.shape[1:]):
-            step = max(1, _COPIED_BYTES // frames[0].nbytes)
-            for first in range(0, len(frames), step):
-                (block := frames[first : first + step])[:] = stored[first : first + step]
-                if not vision.all_finite(block.reshape(-1)):
-                    return False
-            return True
-        flat, step = frames.reshape(-1), _SHARED_BYTES // frames.itemsize
-        start = self._offset + numbers.start * frames[0].nbytes
-
-        def read(first: int) -> bool:
-            return self._read(start + first * flat.itemsize, flat[first : first + step])
-
-        threads = self._threads if len(flat) > 2 * step else 1
-        with closing(_read_ahead(read, range(0, len(flat), step), threads)) as finite:
-            return all(finite)
-
-    def _read(self, offset: int, values: NDArray[Any]) -> bool:
-        """Twice as fast as through the mapping. Returns whether the values are finite."""
-        file = self._tiff.filehandle.fileno()
-        step = _COPIED_BYTES // values.itemsize if values.dtype.kind == "f" else len(values)
-        for first in range(0, len(values), step):
-            block = values[first : first + step]
-            if os.preadv(file, [block.data], offset + first * values.itemsize) != block.nbytes:
+        as_stored = (frames.dtype, frames.shape[1:]) == (stored.dtype, self._pixels.shape[1:])
+        file, step = self._tiff.filehandle, max(1, _COPIED_BYTES // frames[0].nbytes)
+        file.seek(self._offset + numbers.start * self._pixels[0].nbytes)
+        for first in range(0, len(frames), step):
+            block = frames[first : first + step]
+            if not as_stored:
+                block[:] = stored[first : first + step]
+            elif file.readinto(block) != block.nbytes:  # Twice as fast as through the mapping.
                 raise VideoError(f"{self._path} is truncated: it was cut while it was read")
-            if not vision.all_finite(block):
+            if not vision.all_finite(block.reshape(-1)):
                 return False
         return True
 

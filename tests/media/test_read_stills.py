@@ -127,17 +127,16 @@ def test_a_missing_value_is_reported(tmp_path):
         read_video(tmp_path / "a.tif")
 
 
-@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("region", ["full", (1, 0, 300, 299)])
-def test_a_stack_of_many_blocks_is_read_and_checked_to_its_end(tmp_path, region, threads):
+def test_a_stack_of_many_blocks_is_read_and_checked_to_its_end(tmp_path, region):
     stack = np.arange(50 * 299 * 301, dtype=np.float32).reshape(50, 299, 301)
     tifffile.imwrite(path := tmp_path / "a.tif", stack)
-    frames = read_video(path, region=region, start=0.04, n_threads=threads).frames
+    frames = read_video(path, region=region, start=0.04).frames
     assert np.array_equal(frames, stack[1:, :, region != "full" :])
     stack[-1, -1, -1] = -np.inf
     tifffile.imwrite(path, stack)
     with pytest.raises(VideoError, match=r"page 49 of .* infinity"):
-        read_video(path, region=region, n_threads=threads)
+        read_video(path, region=region)
 
 
 def test_threads_keep_the_order_and_name_a_bad_file(tmp_path):
