@@ -195,4 +195,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    pynmf.build_info()  # Loads the core, so that the limit reaches it.
+    threadpool_limits(1)
     main()

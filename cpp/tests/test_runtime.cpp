@@ -9,6 +9,7 @@
 #include <map>
 #include <thread>
 
+#include "runtime/backoff.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/quota.hpp"
@@ -51,6 +52,20 @@ TEST(the_cancel_hook_runs_on_the_calling_thread) {
   const auto elsewhere = [&] { return std::this_thread::get_id() != caller; };
   parallel_for({.cancel = elsewhere}, 10000, 3, [](Index, int) {});
   CHECK_THROWS(Cancelled, parallel_for(cancelled, 100, 3, [](Index, int) {}));
+}
+
+TEST(threads_rest_after_a_stall_and_come_back) {
+  Backoff backoff;
+  backoff.record(100, 0.5, 0.9);
+  backoff.record(100, 0.001, 0.0001);  // Waking a thread is no stall.
+  CHECK(backoff.alone_until(100) <= 100);
+  backoff.record(100, 0.004, 0.0001);
+  CHECK(backoff.alone_until(100) > 100.01 && backoff.alone_until(100.02) < 100.02);
+  backoff.record(100.024, 0.004, 0.0001);  // Another, at once: the rest is longer.
+  CHECK(backoff.alone_until(100.07) > 100.07);
+  CHECK(backoff.alone_until(100.03) < 100.05);  // A long loop still gets its threads.
+  for (double now = 101; now < 102; now += 0.01) backoff.record(now, 5, 0);
+  CHECK(backoff.alone_until(102.2) < 102.2);
 }
 
 TEST(a_forked_child_can_use_threads) {

@@ -17,6 +17,7 @@ openmp_on_linux = pytest.mark.skipif(
 # Each call is large enough to use the threads that it is allowed.
 WORK = """
 import os
+import time
 import numpy as np
 import pynmf
 
@@ -29,6 +30,7 @@ def work(n_threads=None):
 
 def threads_added(call):
     pynmf.SFNMF  # Imports SciPy, whose BLAS has threads of its own.
+    time.sleep(0.2)  # On a busy machine, the core may be resting its threads.
     before = set(os.listdir("/proc/self/task"))
     call()
     return len(set(os.listdir("/proc/self/task")) - before)
@@ -119,8 +121,12 @@ assert threads_added(lambda: work(4)) == 4 - default
 @openmp_on_linux
 def test_loops_of_different_sizes_keep_their_threads():
     script = """
-work(8)
-assert threads_added(lambda: work(8)) == 0
+pynmf.SFNMF
+before, seen = set(os.listdir("/proc/self/task")), set()
+for _ in range(4):
+    threads_added(lambda: work(8))
+    seen |= set(os.listdir("/proc/self/task")) - before
+assert 0 < len(seen) < 8
 """
     python(WORK + script)
 

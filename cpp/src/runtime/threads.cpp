@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <exception>
 
+#include "runtime/backoff.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/quota.hpp"
 
@@ -43,6 +45,12 @@ unsigned long float_mode() { return 0; }
 void set_float_mode(unsigned long) {}
 #endif
 
+[[maybe_unused]] double seconds(clockid_t clock) {
+  timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
 int most_threads(const Execution& execution) {
   return execution.threads > 0 ? execution.threads : default_threads();
 }
@@ -64,14 +72,15 @@ int team_size(const Execution& execution, Index tasks, double flops) {
   return int(std::min<double>(useful, most_threads(execution)));
 }
 
-void parallel_for(const Execution& execution, Index tasks, int threads,
+void parallel_for(const Execution& execution, Index tasks, [[maybe_unused]] int threads,
                   const std::function<void(Index, int)>& body) {
   std::atomic<Index> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr error;
-  const auto work = [&](int thread) {
+  // Runs tasks while there are any and keep_on() holds.
+  const auto work = [&](int thread, const auto& keep_on) {
     try {
-      while (!failed) {
+      while (!failed && keep_on()) {
         if (thread == 0) execution.poll();
         const Index task = next++;
         if (task >= tasks) break;
@@ -81,20 +90,32 @@ void parallel_for(const Execution& execution, Index tasks, int threads,
       if (!failed.exchange(true)) error = std::current_exception();
     }
   };
-  if (threads > 1) {
+  const auto always = [] { return true; };
 #ifdef _OPENMP
-    // libgomp ends the threads that a smaller team leaves out, and starts them anew for a larger
-    // one. So the team only grows, up to the caller's limit, and its spare threads sit a loop out.
-    thread_local int team = 1;
-    team = std::max(threads, std::min(team, most_threads(execution)));
-#pragma omp parallel num_threads(team)
-    if (const int thread = omp_get_thread_num(); thread < threads) work(thread);
-#else
-    work(0);
-#endif
-  } else {
-    work(0);
+  if (threads > 1) {
+    thread_local Backoff backoff;
+    double start = seconds(CLOCK_MONOTONIC);
+    if (const double until = backoff.alone_until(start); until > start)
+      work(0, [&] { return (start = seconds(CLOCK_MONOTONIC)) < until; });
+    if (next < tasks && !failed) {
+      // libgomp ends the threads that a smaller team leaves out, and starts them anew for a larger
+      // one. So the team only grows, up to the caller's limit, and its spare threads sit a loop
+      // out.
+      thread_local int team = 1;
+      team = std::max(threads, std::min(team, most_threads(execution)));
+      double busy = 0;
+#pragma omp parallel num_threads(team) reduction(+ : busy)
+      if (const int thread = omp_get_thread_num(); thread < threads) {
+        busy -= seconds(CLOCK_THREAD_CPUTIME_ID);
+        work(thread, always);
+        busy += seconds(CLOCK_THREAD_CPUTIME_ID);
+      }
+      const double end = seconds(CLOCK_MONOTONIC);
+      backoff.record(end, end - start, busy);
+    }
   }
+#endif
+  if (next < tasks) work(0, always);
   if (error) std::rethrow_exception(error);
 }
 
