@@ -9,6 +9,7 @@ import numpy as np
 from scipy import signal, sparse
 from sklearn import decomposition
 from sklearn.decomposition._nmf import _beta_divergence
+from threadpoolctl import threadpool_limits
 
 from bench._common import DATA, table, timed
 from bench._nmf import matrix
@@ -327,6 +328,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    pynmf.build_info()  # Loads the core, so that the limit reaches it.
-    threadpool_limits(1)
-    main()
+    with threadpool_limits(1):
+        main()

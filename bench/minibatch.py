@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import decomposition
+from threadpoolctl import threadpool_limits
 
 from bench._common import DATA, clock, table, timed
 from bench._nmf import matrix
@@ -195,6 +196,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    pynmf.build_info()  # Loads the core, so that the limit reaches it.
-    threadpool_limits(1)
-    main()
+    with threadpool_limits(1):
+        main()
