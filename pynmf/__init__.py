@@ -23,7 +23,7 @@ _EXPORTS = {
     "files": ["load", "save"],
     "media": ["read_video"],
     "phases": ["detect_phases"],
-    "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF", "load_image_folder"],
+    "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF", "load_image_folder", "load_images"],
     "streaming": ["MiniBatchNMF"],
     "warping": ["dtw", "dtw_distance", "dtw_from_costs", "dtw_matrix", "dtw_nearest"],
 }

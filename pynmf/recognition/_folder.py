@@ -1,7 +1,8 @@
-"""`load_image_folder`."""
+"""Photographs as a classifier takes them."""
 
 import math
 import os
+from collections.abc import Iterable
 from contextlib import closing
 from numbers import Integral
 from pathlib import Path
@@ -66,9 +67,46 @@ def load_image_folder(
     >>> images.shape, labels.tolist()
     ((2, 20, 15), ['Ada', 'Bo'])
     """
+    files, labels = _list(Path(path))
+    images = load_images(
+        files, size=size, crop_faces=crop_faces, max_bytes=max_bytes, n_threads=n_threads
+    )
+    return images, np.array(labels)
+
+
+def load_images(
+    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
+    *,
+    size: int | tuple[int, int] | None = None,
+    crop_faces: bool = False,
+    max_bytes: int = MAX_BYTES,
+    n_threads: int | None = None,
+) -> NDArray[Any]:
+    """Read image files that have no labels, just as `load_image_folder` reads its own.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+    size, crop_faces, max_bytes, n_threads
+        As for `load_image_folder`. Give the first two as they were for the training images.
+
+    Returns
+    -------
+    ndarray of shape (n, height, width)
+
+    Examples
+    --------
+    >>> import tempfile, PIL.Image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     PIL.Image.new("RGB", (60, 80)).save(file := Path(folder, "visitor.jpg"))
+    ...     load_images(file, size=32).shape
+    (1, 32, 32)
+    """
     shape = _shape(32 if size is None and crop_faces else size)
     threads = thread_count(n_threads)
-    files, labels = _list(Path(path))
+    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    if not files:
+        raise ValueError("paths is empty; name at least one image file")
     fixed = shape or read_picture(files[0]).pixels.shape
     images = _allocate((len(files), *fixed), np.uint8, max_bytes)
     enough = _OVERSAMPLING * max(shape) if shape and not crop_faces else None
@@ -93,7 +131,7 @@ def load_image_folder(
                 images[:i] = earlier / np.float32(255)
             widened = scaled.dtype.kind == "u" and images.dtype != np.uint8
             images[i] = scaled / np.iinfo(scaled.dtype).max if widened else scaled
-    return images, np.array(labels)
+    return images
 
 
 def _face(pixels: NDArray[Any], file: Path) -> NDArray[Any]:
@@ -114,6 +152,10 @@ def _shape(size: Any) -> tuple[int, ...] | None:
 def _list(path: Path) -> tuple[list[Path], list[str]]:
     files: list[Path] = []
     labels: list[str] = []
+    if path.is_file():
+        raise ValueError(
+            f"{path} is a file, not a folder of people; load_images reads single files"
+        )
     for person in (path / entry.name for entry in _entries(path) if entry.is_dir()):
         found = _files_within(person)
         images = [file for file in found if file.suffix.lower() in SUFFIXES]

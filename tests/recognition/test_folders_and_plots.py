@@ -10,7 +10,7 @@ from skimage.data import astronaut
 from pynmf import NMF, MaxMarginNMF, SemiNMF, SpatialNMF
 from pynmf.media import NoFaceError
 from pynmf.plots.recognition import plot_basis, plot_repair
-from pynmf.recognition import load_image_folder
+from pynmf.recognition import load_image_folder, load_images
 
 IMAGES, LABELS = reference.people()
 
@@ -60,6 +60,23 @@ def test_colour_depth_rotation_and_size_do_not_matter(tmp_path):
     assert_allclose(images, [image / 255] * 5, atol=1e-6)
     with pytest.raises(ValueError, match=r"5.png is 20 x 36, but .*1.png is 10 x 12; pass size"):
         load_image_folder(tmp_path)
+
+
+def test_new_photographs_are_read_as_the_training_ones(tmp_path):
+    files = [tmp_path / f"{label}/{i}.png" for i, label in enumerate(LABELS)]
+    for file, image in zip(files, IMAGES, strict=True):
+        write(file, image.repeat(2, 0).repeat(2, 1))
+    model = MaxMarginNMF(5).fit(*load_image_folder(tmp_path, size=IMAGES.shape[1:]))
+    assert_array_equal(load_images(iter(files), size=IMAGES.shape[1:]), IMAGES)
+    write(deep := tmp_path / "deep.png", IMAGES[-1].astype(np.uint16) * 257)
+    for file in (str(files[-1]), deep):
+        assert model.predict(load_images(file, size=IMAGES.shape[1:])).tolist() == [str(LABELS[-1])]
+    with pytest.raises(ValueError, match="paths is empty"):
+        load_images([])
+    with pytest.raises(FileNotFoundError, match=r"absent\.png"):
+        load_images(tmp_path / "absent.png")
+    with pytest.raises(ValueError, match="load_images reads single files"):
+        load_image_folder(files[0])
 
 
 def test_faces_are_cut_from_photographs(tmp_path):
