@@ -2,7 +2,7 @@
 
 import itertools
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from threading import Lock
@@ -34,6 +34,9 @@ def spread(
     if workers <= 1:
         return [_attempt(call, item, threads) for _, item in queue_in_full]
 
+    # The items of a last, short round share the threads that would otherwise be idle.
+    count = len(items) if isinstance(items, Sized) else 0
+    last_round = range(count - count % workers, count)
     results: dict[int, Result | Exception] = {}
     lock, stop, stopping = Lock(), _core.Stop(), False
 
@@ -43,7 +46,8 @@ def spread(
                 entry = next(queue_in_full, None)
             if entry is None:
                 return
-            results[entry[0]] = _attempt(call, entry[1], threads // workers)
+            sharing = len(last_round) if entry[0] in last_round else workers
+            results[entry[0]] = _attempt(call, entry[1], threads // sharing)
 
     with ThreadPoolExecutor(workers, initializer=stop.bind_thread) as pool:
         try:

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import pynmf
 from pynmf import NMF, SFNMF, BatchWarning, fit_many
+from pynmf.engine.pool import spread
 from pynmf.phases import demo_clip
 
 MATRICES = np.random.default_rng(0).random((9, 30, 20))
@@ -79,3 +80,8 @@ def test_ctrl_c_stops_the_workers():
     assert time.monotonic() - start < 5  # The fits themselves would take minutes.
     timer.join()
     assert threading.active_count() <= threads
+
+
+def test_a_short_last_round_gets_the_idle_threads():
+    assert spread(lambda _, threads: threads, range(6), 4) == [1, 1, 1, 1, 2, 2]
+    assert spread(lambda _, threads: threads, iter(range(6)), 4) == [1] * 6
