@@ -88,6 +88,20 @@ def test_products_with_each_kind_of_precision(outside):
         assert_allclose(in_place, differences.T @ differences @ w)
 
 
+@pytest.mark.parametrize("columns", [1, 2, 3, 5, 9, 13, 25, 50])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_products_with_any_number_of_columns(outside, isa, columns, order):
+    w = np.asarray(random(7, columns), order=order)
+    first, second = (np.diff(np.eye(7), n, axis=0) for n in (1, 2))
+    for arguments, differences in [
+        ({"frames": 7, "phi": np.ones(1)}, first),
+        ({"frames": 7, "phi": np.array([2.0, -1])}, second),
+        ({"graph": sparse.csr_array(np.eye(7, k=1) + np.eye(7, k=-1))}, first),
+    ]:
+        outside.Penalty(**arguments).times(w, out := np.empty(w.shape))
+        assert_allclose(out, differences.T @ differences @ w, atol=1e-12)
+
+
 def test_fits_inside_prange(outside):
     stack = random(6, 45, 20).transpose(0, 2, 1)
     W, H = outside.fit_all(stack, 3, outside.Penalty(20, np.ones(1)), 0.5)

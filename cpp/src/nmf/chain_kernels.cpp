@@ -14,6 +14,48 @@ PYNMF_INLINE void for_each_inner(Index size, const Body& body) {
   for (Index t = 1; t < size - 1; t += width) body(min(t, size - 1 - width));
 }
 
+// Count vectors of N adjacent columns at a time. The last group overlaps the one before.
+template <int N, int Count = 1>
+void product(Stencil matrix, View<const double> w, View<double> out) {
+  for (Index t = 0; t < w.rows; ++t) {
+    for (Index done = 0; done < w.cols; done += N * Count) {
+      const Index column = min(done, w.cols - N * Count);
+      Vec<double, N> sums[Count] = {};
+      const auto add = [&](double entry, Index row) {
+        PYNMF_UNROLL for (int v = 0; v < Count; ++v) {
+          Vec<double, N> values;
+          __builtin_memcpy(&values, &w(row, column) + v * N, sizeof values);
+          sums[v] += entry * values;
+        }
+      };
+      add(matrix.diagonal[t], t);
+      if (matrix.starts) {
+        for (Index at = matrix.starts[t]; at < matrix.starts[t + 1]; ++at)
+          add(-matrix.weights[at], matrix.neighbors[at]);
+      } else if (matrix.bands.rows == 1 && t > 0 && t + 1 < w.rows) {
+        add(matrix.bands.data[t - 1], t - 1), add(matrix.bands.data[t], t + 1);
+      } else {
+        for (Index b = 1; b <= matrix.bands.rows; ++b) {
+          if (t >= b) add(matrix.bands(b - 1, t - b), t - b);
+          if (t + b < w.rows) add(matrix.bands(b - 1, t), t + b);
+        }
+      }
+      PYNMF_UNROLL for (int v = 0; v < Count; ++v) {
+        __builtin_memcpy(&out(t, column) + v * N, &sums[v], sizeof sums[v]);
+      }
+    }
+  }
+}
+
+void product(Stencil matrix, View<const double> w, View<double> out) {
+  const Index adjacent = w.col_stride == 1 && out.col_stride == 1 ? w.cols : 1;
+  if (adjacent >= 6 * width) return product<width, 4>(matrix, w, out);
+  if (adjacent >= width) return product<width>(matrix, w, out);
+  if (adjacent >= 4) return product<2, 2>(matrix, w, out);
+  if (adjacent == 3) return product<1, 3>(matrix, w, out);
+  adjacent == 2 ? product<2>(matrix, w, out) : product<1>(matrix, w, out);
+}
+
 bool relax(Chain chain, const double* target, double* w, double* work) {
   const Index n = chain.size;
   const double *const band = chain.band, weight = chain.weight;
@@ -52,7 +94,7 @@ namespace pynmf {
 
 template <Isa>
 const ChainKernels& ChainKernels::compiled() {
-  static constexpr ChainKernels table{PYNMF_ISA::relax};
+  static constexpr ChainKernels table{PYNMF_ISA::product, PYNMF_ISA::relax};
   return table;
 }
 

@@ -1,4 +1,4 @@
-// Tridiagonal systems whose links are weak.
+// Products with a precision matrix, and tridiagonal systems whose links are weak.
 #pragma once
 
 #include "linalg/tiles.hpp"
@@ -12,7 +12,18 @@ struct Chain {
   double weight;
 };
 
+// The entries of a Precision. `starts` is null unless it is a graph's.
+struct Stencil {
+  const double* diagonal;
+  View<const double> bands;
+  const Index* starts;
+  const std::int32_t* neighbors;
+  const double* weights;
+};
+
 struct ChainKernels {
+  // out = Lw.
+  void (*product)(Stencil matrix, View<const double> w, View<double> out);
   // Minimises w'Mw - 2 target'w over w >= 0 to rounding, by Jacobi steps from the given w. Unlike
   // elimination they fill the vectors. Returns false, having done nothing, if they would need too
   // many steps. `work` holds 2 size doubles.

@@ -57,14 +57,14 @@ Precision Precision::autoregressive(Index frames, const std::vector<double>& phi
   for (const Index length : lengths) {
     if (order == 1) bands(0, first) = 1 - phi[0] * phi[0];  // The stationary first frame.
     for (Index t = first; t + order < first + length; ++t) {
-      double variance = 1;
+      double strength = 1;  // 1 / variance
       if (!gaps.empty()) {
         const double decay = 2 * std::log(phi[0]);
         filter[0] = -std::pow(phi[0], gaps[t]);
-        variance = decay < 0 ? std::expm1(decay * gaps[t]) / std::expm1(decay) : gaps[t];
+        strength = decay < 0 ? std::expm1(decay) / std::expm1(decay * gaps[t]) : 1 / gaps[t];
       }
       for (Index i = 0; i <= order; ++i)
-        for (Index j = i; j <= order; ++j) bands(j - i, t + i) += filter[i] * filter[j] / variance;
+        for (Index j = i; j <= order; ++j) bands(j - i, t + i) += filter[i] * filter[j] * strength;
     }
     first += length;
   }
@@ -95,7 +95,8 @@ Precision Precision::laplacian(std::span<const Index> starts, std::span<const In
   precision.diagonal_.resize(size);
   precision.starts_ = {0};
   precision.starts_.reserve(size + 1);
-  precision.neighbors_.reserve(neighbors.size());
+  precision.neighbors_.reserve(neighbors.size() + lookahead);
+  precision.edges_.reserve(neighbors.size() / 2);
   precision.weights_.reserve(weights.size());
   for (Index t = 0; t < size; ++t) {
     for (Index at = starts[t]; at < starts[t + 1]; ++at) {
@@ -115,24 +116,26 @@ Precision Precision::laplacian(std::span<const Index> starts, std::span<const In
 }
 
 void Precision::finish() {
-  const std::vector<double> ones(size(), 1);
-  row_sums_.reserve(size());
-  chain_ = starts_.empty() && bands_.rows() == 1;
+  row_sums_.resize(size()), bound_.resize(size());
+  bool chain = !is_graph() && bands_.rows() == 1;
+  double largest = 0, total = 0;
   for (Index t = 0; t < size(); ++t) {
-    const double sum = diagonal_[t] + neighbor_sum(t, ones.data());
-    require_that(is_finite(sum) && diagonal_[t] >= 0,
+    const double own = diagonal_[t];
+    double sum = is_graph() ? 0 : own, links = 0;  // A Laplacian's rows add up to zero.
+    for (Index b = 0; b < bands_.rows(); ++b) {
+      const double before = t > b ? bands_(b, t - b - 1) : 0, after = bands_(b, t);
+      sum += before + after, links += std::abs(before) + std::abs(after);
+    }
+    require_that(is_finite(sum) && is_finite(own) && own >= 0,
                  "the precision matrix must be finite, with a nonnegative diagonal");
     // A rounded zero would be magnified by a large weight.
-    row_sums_.push_back(std::abs(sum) < 1e-14 * diagonal_[t] ? 0 : sum);
-    chain_ = chain_ && bands_(0, t) <= 0 && row_sums_[t] >= 0;
-
-    double links = 0;
-    for (Index b = 0; b < bands_.rows(); ++b)
-      links += std::abs(bands_(b, t)) + (t > b ? std::abs(bands_(b, t - b - 1)) : 0);
-    bound_.push_back(std::max(diagonal_[t], (diagonal_[t] + links) / 2));
-
-    stiffness_ = is_graph() ? stiffness_ + bound_[t] / size() : std::max(stiffness_, bound_[t]);
+    row_sums_[t] = std::abs(sum) < 1e-14 * own ? 0 : sum;
+    chain = chain && bands_(0, t) <= 0 && row_sums_[t] >= 0;
+    bound_[t] = std::max(own, (own + links) / 2);
+    largest = std::max(largest, bound_[t]), total += bound_[t];
   }
+  chain_ = chain;
+  stiffness_ = is_graph() ? total / size() : largest;
 }
 
 double Precision::neighbor_sum(Index t, const double* w) const {
@@ -167,28 +170,10 @@ void Precision::multiply(const double* w, double* positive, double* negative) co
 void Precision::product(View<const double> w, View<double> out) const {
   require_that(w.rows == size() && out.rows == size() && w.cols == out.cols,
                "w and out must have a row for each frame, and equally many columns");
-  // K columns of a row at a time, in registers.
-  const auto part = [&]<int K, bool gaps>(Index t, Index column) {
-    double sums[K] = {};
-    const auto add = [&](double entry, Index row) {
-      const double* values = &w(row, column);
-      for (int k = 0; k < K; ++k) sums[k] += entry * values[gaps ? k * w.col_stride : k];
-    };
-    add(diagonal_[t], t);
-    for (Index b = 1; b <= bands_.rows(); ++b) {
-      if (t >= b) add(bands_(b - 1, t - b), t - b);
-      if (t + b < w.rows) add(bands_(b - 1, t), t + b);
-    }
-    if (!starts_.empty())
-      for (Index at = starts_[t]; at < starts_[t + 1]; ++at) add(-weights_[at], neighbors_[at]);
-    for (int k = 0; k < K; ++k) out(t, column + k) = sums[k];
-  };
-  for (Index t = 0; t < w.rows; ++t) {
-    Index k = 0;
-    for (; w.col_stride == 1 && k + 16 <= w.cols; k += 16) part.operator()<16, false>(t, k);
-    for (; k + 3 <= w.cols; k += 3) part.operator()<3, true>(t, k);
-    for (; k < w.cols; ++k) part.operator()<1, true>(t, k);
-  }
+  kernels<ChainKernels>().product(
+      {diagonal_.data(), bands_.view(), is_graph() ? starts_.data() : nullptr, neighbors_.data(),
+       weights_.data()},
+      w, out);
 }
 
 double Precision::energy(const double* w) const {
