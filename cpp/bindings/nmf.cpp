@@ -1,5 +1,6 @@
 #include "linalg/dense.hpp"
 #include "nmf/encode.hpp"
+#include "nmf/products.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/neighbors.hpp"
 #include "runtime/check.hpp"

@@ -1,4 +1,5 @@
 // pynmf._core.streaming
+#include "nmf/products.hpp"
 #include "nmf_common.hpp"
 #include "streaming/online.hpp"
 #include "streaming/text_rows.hpp"

@@ -74,9 +74,13 @@ def fit(
         best.basis[: len(fixed)] = fixed
     if not published:
         best.coefficients = problem.encode(best.basis)
-    if not math.isfinite(float(best.coefficients.max()) + float(best.basis.max())):
-        raise ValueError(f"the factors overflowed {dtype}; divide X by a constant")
+    _refuse_overflow(best.coefficients, best.basis)
     return best
+
+
+def _refuse_overflow(W: np.ndarray, H: np.ndarray) -> None:
+    if not math.isfinite(float(W.max()) + float(H.max())):
+        raise ValueError(f"the factors overflowed {H.dtype}; divide X by a constant")
 
 
 def _at_once(problem: Problem, max_iter: int) -> Fit | None:
@@ -90,7 +94,9 @@ def _at_once(problem: Problem, max_iter: int) -> Fit | None:
     converged, error = core.fit_at_once(
         solver, data.array, data.scale, options.penalty, max_iter, W, H, data.threads
     )
-    return Fit(W, H, solver.history(), converged, error) if math.isfinite(error) else None
+    if not math.isfinite(error):
+        _refuse_overflow(W, H)
+    return Fit(W, H, solver.history(), converged, error)
 
 
 @contextmanager

@@ -213,7 +213,9 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             callback=self.callback,
             progress=bool(self.verbose),
         )
-        self.reconstruction_err_ = fit.error or problem.error(fit.coefficients, fit.basis)
+        if fit.error is None:
+            fit.error = problem.error(fit.coefficients, fit.basis)
+        self.reconstruction_err_ = fit.error
         self.components_, self.n_components_ = fit.basis, len(fit.basis)
         self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
         self.converged_ = fit.converged

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include "runtime/check.hpp"
@@ -26,6 +27,21 @@ Buffer<T> packed(View<const Factor> basis, const Execution& execution) {
         &tiles[first * basis.rows]);
   });
   return tiles;
+}
+
+// `values` itself if it holds T, or else a copy in `room` with the same order.
+template <class T, class Factor>
+View<const T> rounded(View<const Factor> values, Buffer<T>& room) {
+  if constexpr (std::is_same_v<T, Factor>) {
+    return values;
+  } else {
+    if (values.col_stride > values.row_stride)
+      return rounded(values.transposed(), room).transposed();
+    const View<T> copy{room.reserve(values.rows * values.cols), values.rows, values.cols};
+    for (Index i = 0; i < values.rows; ++i)
+      for (Index j = 0; j < values.cols; ++j) copy(i, j) = T(values(i, j));
+    return copy;
+  }
 }
 
 }  // namespace
@@ -70,11 +86,13 @@ Prefetch Tiled<T>::after(const Block& block) const {
 }
 
 template <class T>
-template <class Out>
-void Tiled<T>::combine(View<const T> left, View<Out> out, const Execution& execution) const {
-  require_that(left.cols == rows_ && out.rows == left.rows && out.cols == cols_,
+template <class Factor, class Out>
+void Tiled<T>::combine(View<const Factor> given, View<Out> out, const Execution& execution) const {
+  require_that(given.cols == rows_ && out.rows == given.rows && out.cols == cols_,
                "the coefficients do not fit X");
   if (out.rows == 0 || out.cols == 0) return;
+  Buffer<T> copy;
+  const View<const T> left = rounded(given, copy);
   constexpr Index width = tile_width<T>;
   // A task makes `height` rows of `count` tiles: as many as stay in cache and leave work for all.
   const Index height = ceil_div(out.rows, ceil_div(out.rows, 96)), tiles = tile_count();
@@ -187,5 +205,6 @@ PYNMF_INSTANTIATE(float, float);
 PYNMF_INSTANTIATE(float, double);
 PYNMF_INSTANTIATE(double, float);
 PYNMF_INSTANTIATE(double, double);
+template void Tiled<float>::combine(View<const double>, View<double>, const Execution&) const;
 
 }  // namespace pynmf

@@ -31,9 +31,9 @@ class Tiled {
   // Packs X once, for many products. The source is then no longer read.
   void keep(const Execution& execution);
 
-  // out = left X.
-  template <class Out>
-  void combine(View<const T> left, View<Out> out, const Execution& execution) const;
+  // out = left X. Here and below, factors are rounded to T.
+  template <class Factor, class Out>
+  void combine(View<const Factor> left, View<Out> out, const Execution& execution) const;
 
   // basis X'. An entry does not depend on the other rows of X.
   template <class Factor>

@@ -23,13 +23,7 @@ class Samples {
   // weights * X, for weights of k by n.
   Matrix combine(const Matrix& weights, const Execution& execution) const {
     Matrix out(weights.rows(), cols_);
-    if (const auto* x = std::get_if<Tiled<double>>(&tiled_)) {
-      x->combine(weights.view(), out.view(), execution);
-    } else {
-      const std::vector<float> rounded(weights.data(), weights.data() + weights.size());
-      std::get<Tiled<float>>(tiled_).combine({rounded.data(), weights.rows(), rows_}, out.view(),
-                                             execution);
-    }
+    std::visit([&](const auto& x) { x.combine(weights.view(), out.view(), execution); }, tiled_);
     return out;
   }
 

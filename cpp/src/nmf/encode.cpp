@@ -7,19 +7,12 @@
 #include "linalg/dense.hpp"
 #include "nmf/acceleration.hpp"
 #include "nmf/frame_sweep.hpp"
+#include "nmf/products.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace {
-
-// Calls visit(X), for X = scale * data.
-template <class Visit>
-auto with_tiled(const Data& data, double scale, const Visit& visit) {
-  return std::visit(
-      [&]<class Input>(View<const Input> x) { return visit(Tiled<RealOf<Input>>(x, scale)); },
-      data);
-}
 
 // Lowers J from the given W, until a round gains less than `tolerance` of what all have gained, or
 // of a hundredth of |WH|^2.
@@ -62,16 +55,6 @@ Directions::Directions(View<const T> basis, const Execution& execution, bool cop
 
 template Directions::Directions(View<const float>, const Execution&, bool);
 template Directions::Directions(View<const double>, const Execution&, bool);
-
-Matrix project(const Data& data, double scale, View<const double> basis,
-               const Execution& execution) {
-  return with_tiled(data, scale, [&](const auto& x) { return x.project(basis, execution); });
-}
-
-Matrix project(const Data& data, double scale, View<const float> basis,
-               const Execution& execution) {
-  return with_tiled(data, scale, [&](const auto& x) { return x.project(basis, execution); });
-}
 
 template <class T>
 void solve_coefficients(View<double> cross, double scale, const Directions& basis,
@@ -117,18 +100,6 @@ template void solve_coefficients(View<double>, double, const Directions&, const 
 template void solve_coefficients(View<double>, double, const Directions&, const Penalty&, bool,
                                  View<double>, const Execution&);
 
-template <class Factor>
-double residual_norm(const Data& data, double scale, View<const Factor> w, View<const Factor> h,
-                     const Execution& execution) {
-  const auto distance = [&](const auto& x) { return x.squared_distance(scale, w, h, execution); };
-  return std::sqrt(with_tiled(data, scale, distance)) / scale;
-}
-
-template double residual_norm(const Data&, double, View<const float>, View<const float>,
-                              const Execution&);
-template double residual_norm(const Data&, double, View<const double>, View<const double>,
-                              const Execution&);
-
 template <class T>
 void encode(const Data& data, double scale, View<const T> basis, const Penalty& penalty,
             View<T> out, const Execution& execution) {
@@ -149,12 +120,6 @@ Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty
   Matrix coefficients(std::visit([](auto x) { return x.rows; }, data), basis.rows);
   encode(data, scale, basis, penalty, coefficients.view(), execution);
   return coefficients;
-}
-
-double reconstruction_error(const Data& data, View<const double> coefficients,
-                            View<const double> basis, const Execution& execution) {
-  return residual_norm(data, unit_scale(checked_maximum(data, execution)), coefficients, basis,
-                       execution);
 }
 
 }  // namespace pynmf

@@ -19,11 +19,6 @@ struct Directions {
   Matrix unit, gram;
 };
 
-// scale basis X' (rank x frames). `scale` is unit_scale() of the data's maximum.
-Matrix project(const Data& data, double scale, View<const double> basis,
-               const Execution& execution);
-Matrix project(const Data& data, double scale, View<const float> basis, const Execution& execution);
-
 // Fills `out` (frames x rank) from the projection on `unit` or, failing that, on the basis. It
 // overwrites the projection. With `invariant` off the penalty is the published one, which lacks the
 // lengths of the basis.
@@ -32,14 +27,9 @@ void solve_coefficients(View<double> cross, double scale, const Directions& basi
                         const Penalty& penalty, bool invariant, View<T> out,
                         const Execution& execution);
 
-// The three steps above in one, for dense data that has been checked.
+// Directions, project() and solve_coefficients() in one, for dense data that has been checked.
 template <class T>
 void encode(const Data& data, double scale, View<const T> basis, const Penalty& penalty,
             View<T> out, const Execution& execution);
-
-// |X - WH|, for factors of float or double.
-template <class Factor>
-double residual_norm(const Data& data, double scale, View<const Factor> coefficients,
-                     View<const Factor> basis, const Execution& execution);
 
 }  // namespace pynmf

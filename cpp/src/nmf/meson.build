@@ -8,6 +8,8 @@ core_sources += files(
   'neighbors.cpp',
   'panel_source.cpp',
   'precision.cpp',
+  'precision_solve.cpp',
+  'products.cpp',
   'solver.cpp',
   'sparse_source.cpp',
   'start.cpp',

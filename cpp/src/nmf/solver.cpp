@@ -241,9 +241,10 @@ Factorization factorize(const Data& data, const Options& options, Index max_iter
   solver.start(0, execution);
   const bool converged = solver.advance(max_iterations, execution);
   Matrix basis = solver.basis();
-  Matrix coefficients = solver.coefficients();
-  if (options.method != Method::published)
-    encode<double>(data, scale, basis.view(), options.penalty, coefficients.view(), execution);
+  if (options.method == Method::published)
+    return {solver.coefficients(), std::move(basis), solver.history(), converged};
+  Matrix coefficients(std::visit([](auto x) { return x.rows; }, data), options.rank);
+  encode<double>(data, scale, basis.view(), options.penalty, coefficients.view(), execution);
   return {std::move(coefficients), std::move(basis), solver.history(), converged};
 }
 

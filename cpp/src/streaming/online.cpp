@@ -5,35 +5,9 @@
 #include "linalg/dense.hpp"
 #include "nmf/coefficient_step.hpp"
 #include "runtime/check.hpp"
-#include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
-
-Matrix left_product(View<const double> left, const Data& data, double scale,
-                    const Execution& execution) {
-  return std::visit(
-      [&]<class Input>(View<const Input> x) {
-        using T = RealOf<Input>;
-        require_that(left.rows > 0 && left.cols == x.rows, "the coefficients do not fit X");
-        const Buffer<T> narrow(left.rows * x.rows);
-        const View<T> factor{narrow.data(), left.rows, x.rows, 1, left.rows};
-        for (Index i = 0; i < x.rows; ++i)
-          for (Index k = 0; k < left.rows; ++k) factor(k, i) = T(left(k, i));
-        Matrix out(left.rows, x.cols);
-        Tiled<T>(x, scale).combine(factor, out.view(), execution);
-        return out;
-      },
-      data);
-}
-
-double squared_norm(const Data& data, double scale, const Execution& execution) {
-  return std::visit(
-      [&]<class Input>(View<const Input> x) {
-        return Tiled<RealOf<Input>>(x, scale).squared_norm(execution);
-      },
-      data);
-}
 
 Matrix absorb(const OnlineStep& step, View<double> sum, View<const double> basis, View<double> out,
               const Execution& execution) {

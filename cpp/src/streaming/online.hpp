@@ -7,13 +7,6 @@
 
 namespace pynmf {
 
-// left (scale X), in the precision of the data. With left = W' it is a batch's term of W'X.
-Matrix left_product(View<const double> left, const Data& data, double scale,
-                    const Execution& execution);
-
-// |scale X|^2.
-double squared_norm(const Data& data, double scale, const Execution& execution);
-
 struct OnlineStep {
   View<const double> gram;   // The sum W'W, with this batch and any ridge.
   View<const double> past;   // The sum W'X before this batch,
