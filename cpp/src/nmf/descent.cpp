@@ -35,8 +35,9 @@ int sweep_count(const Matrix& gram, double share, double product_cost, double sw
   return int(std::min(needed, std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0)));
 }
 
+// With the overhead of an iteration, which is most of a small table's.
 double product_cost(const Layout& layout, Index rank) {
-  return layout.cols * rank * (4.0 * layout.rows * layout.density + rank);
+  return 1e5 + layout.cols * rank * (4.0 * layout.rows * layout.density + rank);
 }
 
 }  // namespace
@@ -134,7 +135,13 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
   step.want_totals = published || model.basis_shrinkage.l1 > 0;
   step.want_norms = frame_norms_.empty();
   Sums& sums = iterate.sums = source->pass(step, execution);
-  if (step.want_norms) frame_norms_ = std::move(sums.norms);
+  if (step.want_norms) {
+    frame_norms_ = sums.norms;
+    const auto middle = sums.norms.begin() + sums.norms.size() / 2;
+    std::ranges::nth_element(sums.norms, middle);
+    typical_norm_ = *middle;
+    sums.norms = {};
+  }
 
   const Index rank = sums.gram.rows();
   std::vector<double> sizes(rank, 1);
@@ -264,12 +271,14 @@ bool Descent::stalled() const {
   if (tol == 0) return false;
   if (current_.objective <= 0) return true;
   // Gains are set against J. Where the factors explain little of the data, as in text, they are
-  // set against that little; where they explain all but a thousandth, gains count for less.
+  // set against that little. Where they explain all but a thousandth, gains count for less, unless
+  // that is owed to a few heavy frames, such as a table's column in larger units.
   const double objective = current_.objective;
   const double explained = std::reduce(frame_norms_.begin(), frame_norms_.end()) - objective;
+  const double typical = std::min(explained, 2 * typical_norm_ * frame_norms_.size());
   const double size = explained > 0 && explained < objective
                           ? explained
-                          : std::clamp(1e-3 * explained, objective, 2.5 * objective);
+                          : std::clamp(1e-3 * typical, objective, 2.5 * objective);
   return count - settled_from_ > window &&
          std::abs(history_[count - 1 - window] - current_.objective) <= window * tol * size;
 }

@@ -66,6 +66,7 @@ class Descent {
 
   Iterate current_;
   std::vector<double> frame_norms_, history_;
+  double typical_norm_ = 0;  // The median of frame_norms_.
   bool converged_ = false;
   Index settled_from_ = 0;  // The stopping rule looks at the history from here on.
 
