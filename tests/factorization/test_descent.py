@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import nnls
 from scipy.sparse.csgraph import laplacian
+from sklearn.datasets import load_wine
 
 from pynmf import GNMF, NMF, SFNMF
 from pynmf.factorization import neighbor_graph
@@ -87,6 +88,51 @@ def test_smoothed_transform_reaches_the_joint_minimum(phi, weight):
     system = np.kron(np.eye(15), H @ H.T) + np.kron(weight * L, np.eye(4))
     best = ref.quadratic_minimum(system, (new @ H.T).ravel()).reshape(15, 4)
     assert_allclose(model.transform(new), best, atol=2e-3 * best.max())
+
+
+def nearly_still_video(frames, pixels):
+    """Its components are all much like the background."""
+    rng = np.random.default_rng(0)
+    motion = np.sin(np.arange(frames)[:, None] / rng.uniform(2, 9, 30) + rng.uniform(0, 6, 30))
+    patches = rng.random((30, pixels)) ** 8
+    return 30 * rng.random(pixels) + (1 + motion) @ patches + 0.1 * rng.random((frames, pixels))
+
+
+@pytest.mark.parametrize("rank", [5, 17, 33])
+@pytest.mark.parametrize(
+    ("model", "penalty"),
+    [
+        (SFNMF(), lambda X: ref.precision(len(X), 1)),
+        (SFNMF(phi=(2, -1)), lambda X: (D := np.diff(np.eye(len(X)), 2, axis=0)).T @ D),
+        (GNMF(), lambda X: laplacian(neighbor_graph(X).toarray())),
+    ],
+)
+def test_transform_reaches_the_minimum_when_components_are_alike(isa, model, penalty, rank):
+    X = nearly_still_video(rank + 20, 200)
+    H = X[:rank] / np.linalg.norm(X[:rank], axis=1, keepdims=True)
+    X, Q = X[-24:], 0.03 * penalty(X[-24:])
+    W = model.set_params(n_components=rank, fixed_components=H).fit(X).transform(X)
+    system = np.kron(np.eye(24), H @ H.T) + np.kron(Q, np.eye(rank))
+    best = ref.quadratic_minimum(system, (X @ H.T).ravel()).reshape(24, rank)
+    assert ref.objective(X, W, H, Q) == pytest.approx(ref.objective(X, best, H, Q), rel=2e-4)
+
+
+@pytest.mark.parametrize("Model", [SFNMF, GNMF])
+def test_a_fit_leaves_little_for_its_last_solve_to_gain(cases, Model):
+    X = next(cases.benchmark_videos())[1][:, ::3].astype(float)
+    model = Model(50)
+    W = model.fit_transform(X)
+    L = ref.precision(200, 1) if Model is SFNMF else laplacian(neighbor_graph(X).toarray())
+    history = model.objective_history_
+    assert (np.diff(history) <= 1e-9 * history[:-1]).all()
+    assert ref.objective(X, W, model.components_, 0.03 * L) > 0.97 * history[-1]
+
+
+def test_unscaled_columns_do_not_end_a_fit_early():
+    X = load_wine().data
+    floors = np.sqrt(np.cumsum(np.linalg.svd(X, compute_uv=False)[::-1] ** 2)[::-1])
+    for rank in (2, 3, 4, 5):
+        assert NMF(rank).fit(X).reconstruction_err_ < 1.018 * floors[rank]
 
 
 @pytest.mark.parametrize(

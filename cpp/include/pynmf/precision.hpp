@@ -10,6 +10,8 @@
 
 namespace pynmf {
 
+struct Stencil;
+
 /// A symmetric, positive semidefinite matrix with a row for each frame: banded, or a graph's
 /// Laplacian. The default one is empty, and penalises nothing.
 class Precision {
@@ -57,8 +59,10 @@ class Precision {
 
  private:
   friend class FrameSweep;
+  friend class Splitting;
 
   bool is_graph() const { return !starts_.empty(); }
+  Stencil stencil() const;
   void finish();
   double neighbor_sum(Index t, const double* w) const;
   void refine(const double* curvature, double weight, double stiffness, const double* target,

@@ -21,24 +21,28 @@ class Momentum {
   double value_ = 0.5, cap_ = 1;
 };
 
+// How much lower a quadratic is at b than at a, from half its gradient at each. That does not
+// cancel as its values would.
+inline double fall(const Matrix& a, const Matrix& slope_at_a, const Matrix& b,
+                   const Matrix& slope_at_b) {
+  return sum_of(a.size(), [&](Index i) {
+    return (a.data()[i] - b.data()[i]) * (slope_at_a.data()[i] + slope_at_b.data()[i]);
+  });
+}
+
 // Lowers a quadratic in w by at most `rounds` calls of sweep(w), with momentum that restarts
-// whenever it rises. slope(w) is half its gradient. It stops when a sweep gains less than
-// `tolerance` of what all have gained, or of `ceiling`.
-template <class Sweep, class Slope>
+// whenever it rises. slope(w) is half its gradient. It stops early at a gain that is_small().
+template <class Sweep, class Slope, class IsSmall>
 void accelerate_sweeps(Matrix& w, const Sweep& sweep, const Slope& slope, int rounds,
-                       double tolerance, double ceiling) {
+                       IsSmall is_small) {
   Matrix ahead = w, slope_at_w = slope(w);
-  double gained = 0;
   for (int streak = 0; rounds-- > 0;) {
     sweep(ahead);
     Matrix slope_ahead = slope(ahead);
-    // The fall is the step times the mean gradient, which does not cancel as J itself would.
-    const double gain = sum_of(w.size(), [&](Index i) {
-      return (w.data()[i] - ahead.data()[i]) * (slope_at_w.data()[i] + slope_ahead.data()[i]);
-    });
+    const double gain = fall(w, slope_at_w, ahead, slope_ahead);
     if (gain > 0) {
       std::swap(w, ahead), std::swap(slope_at_w, slope_ahead);
-      if (gain < tolerance * std::min(gained += gain, ceiling)) return;
+      if (is_small(gain)) return;
       extrapolate(w, ahead, streak / (streak + 3.0));
       ++streak;
     } else if (std::exchange(streak, 0) > 1) {

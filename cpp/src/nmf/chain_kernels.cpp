@@ -14,37 +14,47 @@ PYNMF_INLINE void for_each_inner(Index size, const Body& body) {
   for (Index t = 1; t < size - 1; t += width) body(min(t, size - 1 - width));
 }
 
-// Count vectors of N adjacent columns at a time. The last group overlaps the one before.
-template <int N, int Count = 1>
-void product(Stencil matrix, View<const double> w, View<double> out) {
-  for (Index t = 0; t < w.rows; ++t) {
-    for (Index done = 0; done < w.cols; done += N * Count) {
-      const Index column = min(done, w.cols - N * Count);
-      Vec<double, N> sums[Count] = {};
-      const auto add = [&](double entry, Index row) {
-        PYNMF_UNROLL for (int v = 0; v < Count; ++v) {
-          Vec<double, N> values;
-          __builtin_memcpy(&values, &w(row, column) + v * N, sizeof values);
-          sums[v] += entry * values;
-        }
-      };
-      add(matrix.diagonal[t], t);
-      if (matrix.starts) {
-        for (Index at = matrix.starts[t]; at < matrix.starts[t + 1]; ++at)
-          add(-matrix.weights[at], matrix.neighbors[at]);
-      } else if (matrix.bands.rows == 1 && t > 0 && t + 1 < w.rows) {
-        add(matrix.bands.data[t - 1], t - 1), add(matrix.bands.data[t], t + 1);
-      } else {
-        for (Index b = 1; b <= matrix.bands.rows; ++b) {
-          if (t >= b) add(matrix.bands(b - 1, t - b), t - b);
-          if (t + b < w.rows) add(matrix.bands(b - 1, t), t + b);
-        }
-      }
-      PYNMF_UNROLL for (int v = 0; v < Count; ++v) {
-        __builtin_memcpy(&out(t, column) + v * N, &sums[v], sizeof sums[v]);
+template <int N>
+PYNMF_INLINE Vec<double, N> read(const double* from) {
+  Vec<double, N> values;
+  __builtin_memcpy(&values, from, sizeof values);
+  return values;
+}
+
+// Calls visit(column, sums) on row t of Lw, for Count vectors of N adjacent columns at a time. The
+// last group overlaps the one before.
+template <int N, int Count, class Visit>
+PYNMF_INLINE void visit_row(const Stencil& matrix, View<const double> w, Index t,
+                            const Visit& visit) {
+  for (Index done = 0; done < w.cols; done += N * Count) {
+    const Index column = min(done, w.cols - N * Count);
+    Vec<double, N> sums[Count] = {};
+    const auto add = [&](double entry, Index row) {
+      PYNMF_UNROLL for (int v = 0; v < Count; ++v) sums[v] +=
+          entry * read<N>(&w(row, column) + v * N);
+    };
+    add(matrix.diagonal[t], t);
+    if (matrix.starts) {
+      for (Index at = matrix.starts[t]; at < matrix.starts[t + 1]; ++at)
+        add(-matrix.weights[at], matrix.neighbors[at]);
+    } else if (matrix.bands.rows == 1 && t > 0 && t + 1 < w.rows) {
+      add(matrix.bands.data[t - 1], t - 1), add(matrix.bands.data[t], t + 1);
+    } else {
+      for (Index b = 1; b <= matrix.bands.rows; ++b) {
+        if (t >= b) add(matrix.bands(b - 1, t - b), t - b);
+        if (t + b < w.rows) add(matrix.bands(b - 1, t), t + b);
       }
     }
+    PYNMF_UNROLL for (int v = 0; v < Count; ++v) visit(column + v * N, sums[v]);
   }
+}
+
+template <int N, int Count = 1>
+void product(Stencil matrix, View<const double> w, View<double> out) {
+  for (Index t = 0; t < w.rows; ++t)
+    visit_row<N, Count>(matrix, w, t, [&](Index column, Vec<double, N> sum) {
+      __builtin_memcpy(&out(t, column), &sum, sizeof sum);
+    });
 }
 
 void product(Stencil matrix, View<const double> w, View<double> out) {
@@ -54,6 +64,23 @@ void product(Stencil matrix, View<const double> w, View<double> out) {
   if (adjacent >= 4) return product<2, 2>(matrix, w, out);
   if (adjacent == 3) return product<1, 3>(matrix, w, out);
   adjacent == 2 ? product<2>(matrix, w, out) : product<1>(matrix, w, out);
+}
+
+template <int Count>
+void sweep(Stencil matrix, double weight, View<const double> target, View<double> w) {
+  for (Index step = 0; step < 2 * w.rows - 1; ++step) {
+    const Index t = min(step, 2 * w.rows - 2 - step);
+    const double gain = 1 / (1 + weight * matrix.diagonal[t]);
+    visit_row<width, Count>(matrix, w, t, [&](Index column, V sum) {
+      const V now = load(&w(t, column));
+      store(&w(t, column), max(now + gain * (load(&target(t, column)) - now - weight * sum), V{}));
+    });
+  }
+}
+
+void sweep(Stencil matrix, double weight, View<const double> target, View<double> w) {
+  if (w.cols >= 7 * width || w.cols == 4 * width) return sweep<4>(matrix, weight, target, w);
+  w.cols >= 2 * width ? sweep<2>(matrix, weight, target, w) : sweep<1>(matrix, weight, target, w);
 }
 
 bool relax(Chain chain, const double* target, double* w, double* work) {
@@ -94,7 +121,7 @@ namespace pynmf {
 
 template <Isa>
 const ChainKernels& ChainKernels::compiled() {
-  static constexpr ChainKernels table{PYNMF_ISA::product, PYNMF_ISA::relax};
+  static constexpr ChainKernels table{PYNMF_ISA::product, PYNMF_ISA::sweep, PYNMF_ISA::relax};
   return table;
 }
 

@@ -24,6 +24,9 @@ struct Stencil {
 struct ChainKernels {
   // out = Lw.
   void (*product)(Stencil matrix, View<const double> w, View<double> out);
+  // Gauss-Seidel, forwards and back, on |w - target|^2 + weight w'Lw over w >= 0. The rows are
+  // contiguous, and padded to whole cache lines.
+  void (*sweep)(Stencil matrix, double weight, View<const double> target, View<double> w);
   // Minimises w'Mw - 2 target'w over w >= 0 to rounding, by Jacobi steps from the given w. Unlike
   // elimination they fill the vectors. Returns false, having done nothing, if they would need too
   // many steps. `work` holds 2 size doubles.

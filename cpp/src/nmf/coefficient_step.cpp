@@ -5,6 +5,7 @@
 #include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
 #include "nmf/frame_sweep.hpp"
+#include "nmf/splitting.hpp"
 #include "nmf/update_rules.hpp"
 #include "runtime/parallel.hpp"
 
@@ -101,7 +102,15 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
     return pynmf::descend(ridged, targets.view(), w.view(), sweeps, frozen, execution);
   }
 
-  if (is_light(gram)) return FrameSweep(*this, cross, gram, execution).run(w, sweeps);
+  if (is_light(gram)) {
+    FrameSweep frames(*this, cross, gram, execution);
+    if (sweeps >= 15 && Splitting::pays(*this, gram, execution)) {
+      Splitting splitting(*this, w, cross, gram, execution);
+      for (int step = 0; step < sweeps / 3; ++step) splitting.advance();
+      if (splitting.improve(w, frames)) return;
+    }
+    return frames.run(w, sweeps);
+  }
 
   const FlushSubnormals flush;
   Matrix others = gram, vectors(5, frames);

@@ -17,10 +17,10 @@ struct CoefficientStep {
   Index frozen = 0;
 
   bool smooths() const { return weight > 0 && precision && !precision->empty(); }
-  bool separable() const {
-    return !smooths() && coupling.frame_weights.empty() && coupling.strength == 0 &&
-           coupling.pull.empty();
+  bool coupled() const {
+    return !coupling.frame_weights.empty() || coupling.strength > 0 || !coupling.pull.empty();
   }
+  bool separable() const { return !smooths() && !coupled(); }
   double frame_weight(Index t) const {
     return coupling.frame_weights.empty() ? 1 : coupling.frame_weights[t];
   }

@@ -8,6 +8,7 @@
 #include "nmf/acceleration.hpp"
 #include "nmf/frame_sweep.hpp"
 #include "nmf/products.hpp"
+#include "nmf/splitting.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
@@ -20,10 +21,20 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
             double tolerance, const Execution& execution) {
   FrameSweep frames(step, cross, gram, execution);
   const bool light = step.is_light(gram);
+  const double ceiling = 1e-2 * inner(w.data(), cross.data(), w.size());
+  double gained = 0;
+  const auto is_small = [&](double gain) {
+    return gain <= tolerance * std::min(gained += gain, ceiling);
+  };
+  const bool splits = light && Splitting::pays(step, gram, execution);
+  if (splits) {
+    Splitting splitting(step, w, cross, gram, execution);
+    for (int count = 0; count < 300 && !is_small(splitting.advance());) ++count;
+    splitting.improve(w, frames);
+  }
   accelerate_sweeps(
       w, [&](Matrix& x) { light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution); },
-      [&](const Matrix& x) { return frames.slope(x); }, 400, tolerance,
-      1e-2 * inner(w.data(), cross.data(), w.size()));
+      [&](const Matrix& x) { return frames.slope(x); }, splits ? 100 : 400, is_small);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ core_sources += files(
   'products.cpp',
   'solver.cpp',
   'sparse_source.cpp',
+  'splitting.cpp',
   'start.cpp',
 )
 kernel_sources += files(

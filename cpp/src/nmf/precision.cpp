@@ -170,10 +170,12 @@ void Precision::multiply(const double* w, double* positive, double* negative) co
 void Precision::product(View<const double> w, View<double> out) const {
   require_that(w.rows == size() && out.rows == size() && w.cols == out.cols,
                "w and out must have a row for each frame, and equally many columns");
-  kernels<ChainKernels>().product(
-      {diagonal_.data(), bands_.view(), is_graph() ? starts_.data() : nullptr, neighbors_.data(),
-       weights_.data()},
-      w, out);
+  kernels<ChainKernels>().product(stencil(), w, out);
+}
+
+Stencil Precision::stencil() const {
+  return {diagonal_.data(), bands_.view(), is_graph() ? starts_.data() : nullptr, neighbors_.data(),
+          weights_.data()};
 }
 
 double Precision::energy(const double* w) const {

@@ -104,7 +104,8 @@ double Smoothing::descend(Matrix& w, const Matrix& h, int sweeps,
   Matrix next = w, work(4, frames);
   accelerate_sweeps(
       next, [&](Matrix& at) { model.sweep(at, work, execution); },
-      [&](const Matrix& at) { return model.slope(at, work); }, sweeps, pass_.epsilon, INFINITY);
+      [&](const Matrix& at) { return model.slope(at, work); }, sweeps,
+      [&, gained = 0.0](double gain) mutable { return gain < pass_.epsilon * (gained += gain); });
 
   // Under the squared loss the model is exact, and the whole step is taken.
   const double limit = (loss + value(w, h)) * (1 + 4 * pass_.epsilon);
