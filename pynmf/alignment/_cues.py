@@ -14,19 +14,42 @@ from pynmf.warping import dtw_matrix
 
 ANCHORS = 64  # For short clips. Long ones get more, while that stays a small part of the work.
 ARC_SHARE = 0.7  # Anchors are spaced this much by the distance travelled, and the rest by time.
-BLOCK = 512
+BLOCK = 160  # Large matrices are taken so many rows at a time, and Ctrl-C is heard in between.
 
 
-def row_blocks(matrix: Floats) -> list[slice]:
-    """A large matrix is taken a block at a time, so that Ctrl-C is heard in between."""
-    return [slice(start, start + BLOCK) for start in range(0, len(matrix), BLOCK)]
+class Match:
+    """Weights on pairs of frames that sum to 1, in which each frame of each clip has one vote.
+
+    They are made from the probabilities of a soft warp, which are zero away from its path, and
+    take over their memory.
+    """
+
+    def __init__(self, cells: Floats) -> None:
+        frames = sum(cells.shape)
+        self._blocks, votes = [], np.zeros(cells.shape[1], np.float32)
+        for first in range(0, len(cells), BLOCK):
+            sums = (block := cells[first : first + BLOCK]).sum(axis=0)
+            votes += sums
+            used = np.flatnonzero(sums)
+            columns = slice(used[0], used[-1] + 1)
+            self._blocks.append((block[:, columns], columns))
+        self.shares_b = np.zeros_like(votes)
+        for block, columns in self._blocks:
+            block *= (1 / block.sum(axis=1, keepdims=True) + 1 / votes[columns]) / frames
+            self.shares_b[columns] += block.sum(axis=0)
+        self.shares_a = np.concatenate([block.sum(axis=1) for block, _ in self._blocks])
+
+    def __matmul__(self, rows: Floats) -> Floats:
+        return np.concatenate([block @ rows[columns] for block, columns in self._blocks])
 
 
-def product(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
-    """``left @ right``, by blocks."""
-    out = np.empty((len(left), right.shape[1]), np.float32) if out is None else out
-    for rows in row_blocks(left):
-        np.matmul(left[rows], right, out=out[rows])
+def costs(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
+    """``left @ right.T``. Most anchors have no weight in a block of frames, and are passed over."""
+    out = np.empty((len(left), len(right)), np.float32) if out is None else out
+    for first in range(0, len(left), BLOCK):
+        block = left[first : first + BLOCK]
+        used = block.any(axis=0)
+        np.matmul(block[:, used], right.T[used], out=out[first : first + BLOCK])
     return out
 
 
@@ -38,14 +61,9 @@ class FixedCue:
     left: Floats
     right: Floats
 
-    def factors(
-        self, match: Floats, shares_a: Floats, shares_b: Floats
-    ) -> tuple[Floats, Floats, float]:
-        """The two factors, and the mean cost of `match`: weights on pairs that sum to 1."""
-        return self.left, self.right, float(np.vdot(self.left, product(match, self.right)))
-
-    def costs(self) -> Floats:
-        return product(self.left, self.right.T)
+    def factors(self, match: Match) -> tuple[Floats, Floats, float]:
+        """The two factors, and the mean cost of `match`."""
+        return self.left, self.right, float(np.vdot(self.left, match @ self.right))
 
 
 @dataclass(frozen=True)
@@ -61,13 +79,11 @@ class RelationCue:
     rows_b: Floats
     centred: bool
 
-    def factors(
-        self, match: Floats, shares_a: Floats, shares_b: Floats
-    ) -> tuple[Floats, Floats, float]:
-        """As `FixedCue.factors`; the shares are the sums of the rows and columns of `match`."""
-        a, own_a = self._standardised(self.rows_a, shares_a)
-        b, own_b = self._standardised(self.rows_b, shares_b)
-        cross = a.T @ product(match, b)
+    def factors(self, match: Match) -> tuple[Floats, Floats, float]:
+        """As `FixedCue.factors`."""
+        a, own_a = self._standardised(self.rows_a, match.shares_a)
+        b, own_b = self._standardised(self.rows_b, match.shares_b)
+        cross = a.T @ (match @ b)
         left = np.column_stack([own_a / 2, np.ones_like(own_a), -a @ cross])
         right = np.column_stack([np.ones_like(own_b), own_b / 2, b])
         return left, right, 1 - float(np.square(cross).sum())
@@ -103,8 +119,8 @@ def anchor_cue(trust: float, a: Clip, b: Clip, n_threads: int | None) -> FixedCu
     (likeness_a, spread_a), (likeness_b, spread_b) = (_anchors(x.details, count) for x in (a, b))
     pasts = [[row[: i + 1] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     futures = [[row[i:] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
-    costs = sum(dtw_matrix(x, y, n_threads=n_threads) ** 2 for x, y in (pasts, futures)) + TINY
-    return FixedCue(trust, spread_a @ (costs / np.mean(costs)).astype(np.float32), spread_b)
+    prices = sum(dtw_matrix(x, y, n_threads=n_threads) ** 2 for x, y in (pasts, futures)) + TINY
+    return FixedCue(trust, spread_a, spread_b @ (prices.T / np.mean(prices)).astype(np.float32))
 
 
 def _anchors(states: Floats, count: int) -> tuple[Floats, Floats]:

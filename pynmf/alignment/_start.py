@@ -17,12 +17,12 @@ from pynmf._runtime import thread_count
 from pynmf.alignment._clip import Clip, Floats, softly_unit
 from pynmf.alignment._cues import (
     FixedCue,
+    Match,
     RelationCue,
     anchor_cue,
     correlation_cue,
+    costs,
     pixel_cue,
-    product,
-    row_blocks,
 )
 from pynmf.alignment._paths import Path, straight_path
 from pynmf.warping import dtw
@@ -109,13 +109,13 @@ def _direct_cues(a: Clip, b: Clip) -> list[FixedCue]:
 
 def _first_costs(anchors: list[FixedCue], direct: list[FixedCue]) -> Iterator[Floats]:
     for cue in anchors:
-        costs = cue.costs()
-        costs *= ANCHOR_SHARPNESS / max(np.median(costs.min(axis=1)), LEAST_VARIANCE)
-        yield costs
+        cells = costs(cue.left, cue.right)
+        cells *= ANCHOR_SHARPNESS / max(np.median(cells.min(axis=1)), LEAST_VARIANCE)
+        yield cells
     if direct:
         whole = sum(cue.trust for cue in direct)
         left = np.hstack([cue.trust / whole * cue.left for cue in direct])
-        yield product(left, np.hstack([cue.right for cue in direct]).T)
+        yield costs(left, np.hstack([cue.right for cue in direct]))
 
 
 def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats], threads: int) -> float:
@@ -123,19 +123,15 @@ def _refine(cells: Floats, cues: list[Cue], stalls: tuple[Floats, Floats], threa
 
     Returns the free energy per frame, which ranks the outcomes of different starts.
     """
-    frames = sum(cells.shape)
-    by_row, by_column = (1 / (frames * cells.sum(axis, keepdims=True)) for axis in (1, 0))
-    for rows in row_blocks(cells):
-        cells[rows] *= by_row[rows] + by_column
-    shares = cells.sum(axis=1), cells.sum(axis=0)  # Each frame of each clip has had one vote.
+    match = Match(cells)
     lefts, rights, energy = [], [], 0.0
     for cue in cues:
-        left, right, cost = cue.factors(cells, *shares)
+        left, right, cost = cue.factors(match)
         cost = min(max(cost, 0), 1)
         variance = (cost + LEAST_VARIANCE) / (1 + LEAST_VARIANCE)
         weight = cue.trust * (1 / variance - 1)
         energy += cue.trust * (math.log(variance) - variance) - weight * cost
         lefts.append(weight * left)
         rights.append(right)
-    product(np.hstack(lefts), np.hstack(rights).T, out=cells)
-    return energy + soft_warp(cells, *stalls, threads) / frames
+    costs(np.hstack(lefts), np.hstack(rights), out=cells)
+    return energy + soft_warp(cells, *stalls, threads) / sum(cells.shape)
