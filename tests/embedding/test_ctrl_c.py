@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from embedding_reference import longest_deaf_spell, python
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 import pynmf
@@ -10,6 +11,12 @@ from pynmf import phases, warping
 def noise(*shape):
     """Bytes that cost little to make, however many."""
     return np.resize(np.random.default_rng(0).integers(0, 256, 1_000_003, np.uint8), shape)
+
+
+def sliding(frames, *shape):
+    """Frames that overlap in memory, so that they take almost none."""
+    pixels = sliding_window_view(noise(frames + np.prod(shape) - 1), np.prod(shape))
+    return pixels.reshape(frames, *shape)
 
 
 def scattered(rows, columns, each):
@@ -43,7 +50,7 @@ LONG_CALLS = {
         lambda: [noise(2000, 32, 32), np.arange(2000) % 100],
     ),
     "time-warped fit": (fitting(pynmf.TimeWarpedNMF, 10), lambda: [noise(1500, 2000)] * 2),
-    "align": (calling(pynmf.align), lambda: [noise(3000, 64, 64)] * 2),
+    "align": (calling(pynmf.align), lambda: [noise(7000, 64, 64)] * 2),
     "transform": (
         lambda model, X: model.transform(X),
         lambda: [
@@ -56,9 +63,9 @@ LONG_CALLS = {
     "dtw_distance": (calling(pynmf.dtw_distance), lambda: [noise(10**5), noise(10**7)]),
     "dtw_matrix, many": (calling(pynmf.dtw_matrix), lambda: [noise(4000, 200)]),
     "dtw_matrix, long": (calling(pynmf.dtw_matrix), lambda: [noise(32, 100_000)]),
-    "dtw_nearest": (calling(warping.dtw_nearest), lambda: [noise(50, 701), noise(10_000, 701)]),
-    "stabilize": (calling(phases.stabilize), lambda: [noise(3000, 240, 320)]),
-    "detect_phases": (calling(pynmf.detect_phases), lambda: [noise(20_000, 96, 96)]),
+    "dtw_nearest": (calling(warping.dtw_nearest), lambda: [noise(1000, 701), noise(10_000, 701)]),
+    "stabilize": (calling(phases.stabilize), lambda: [sliding(20_000, 240, 320)]),
+    "detect_phases": (calling(pynmf.detect_phases), lambda: [sliding(60_000, 96, 96)]),
 }
 
 
