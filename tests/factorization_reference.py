@@ -10,6 +10,14 @@ def planted(rows, columns, rank, noise=0.0, seed=0):
     return X + noise * rng.random(X.shape)
 
 
+def nearly_still_video(frames, pixels):
+    """Its components are all much like the background."""
+    rng = np.random.default_rng(0)
+    motion = np.sin(np.arange(frames)[:, None] / rng.uniform(2, 9, 30) + rng.uniform(0, 6, 30))
+    patches = rng.random((30, pixels)) ** 8
+    return 30 * rng.random(pixels) + (1 + motion) @ patches + 0.1 * rng.random((frames, pixels))
+
+
 def precision(frames, phi):
     """Eq. 10 of the paper."""
     L = (1 + phi**2) * np.eye(frames) - phi * (np.eye(frames, k=1) + np.eye(frames, k=-1))

@@ -90,14 +90,6 @@ def test_smoothed_transform_reaches_the_joint_minimum(phi, weight):
     assert_allclose(model.transform(new), best, atol=2e-3 * best.max())
 
 
-def nearly_still_video(frames, pixels):
-    """Its components are all much like the background."""
-    rng = np.random.default_rng(0)
-    motion = np.sin(np.arange(frames)[:, None] / rng.uniform(2, 9, 30) + rng.uniform(0, 6, 30))
-    patches = rng.random((30, pixels)) ** 8
-    return 30 * rng.random(pixels) + (1 + motion) @ patches + 0.1 * rng.random((frames, pixels))
-
-
 @pytest.mark.parametrize("rank", [5, 17, 33])
 @pytest.mark.parametrize(
     ("model", "penalty"),
@@ -108,7 +100,7 @@ def nearly_still_video(frames, pixels):
     ],
 )
 def test_transform_reaches_the_minimum_when_components_are_alike(isa, model, penalty, rank):
-    X = nearly_still_video(rank + 20, 200)
+    X = ref.nearly_still_video(rank + 20, 200)
     H = X[:rank] / np.linalg.norm(X[:rank], axis=1, keepdims=True)
     X, Q = X[-24:], 0.03 * penalty(X[-24:])
     W = model.set_params(n_components=rank, fixed_components=H).fit(X).transform(X)

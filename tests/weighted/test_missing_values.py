@@ -1,6 +1,8 @@
+import factorization_reference as plain
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from scipy.linalg import block_diag
 from weighted_reference import gaps, never_rises, planted
 
 from pynmf import GNMF, NMF, SFNMF
@@ -216,3 +218,16 @@ def test_weighted_mu_goes_on_until_it_gains_a_tenth_of_tol():
     history = model.fit(X, mask=gaps(X.shape)).objective_history_
     gains = (history[:-10] / history[10:] - 1) / 10
     assert gains[-1] <= 1e-3 < gains[:-1].min()
+
+
+@pytest.mark.parametrize("rank", [5, 17, 33])
+def test_smoothed_transform_reaches_the_minimum_when_components_are_alike(isa, rank):
+    X = plain.nearly_still_video(rank + 20, 200)
+    H = X[:rank] / np.linalg.norm(X[:rank], axis=1, keepdims=True)
+    X, kept = X[-24:], np.random.default_rng(0).random((24, 200)) > 0.3
+    W = SFNMF(rank, fixed_components=H).fit(X).transform(X, mask=~kept)
+    Q = 0.03 * plain.precision(24, 1)
+    system = block_diag(*(H * row @ H.T for row in kept)) + np.kron(Q, np.eye(rank))
+    best = plain.quadratic_minimum(system, (X * kept @ H.T).ravel()).reshape(24, rank)
+    found, least = (plain.objective(np.where(kept, X, V @ H), V, H, Q) for V in (W, best))
+    assert found == pytest.approx(least, rel=1e-4)

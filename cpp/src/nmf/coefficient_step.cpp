@@ -104,10 +104,13 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
 
   if (is_light(gram)) {
     FrameSweep frames(*this, cross, gram, execution);
-    if (sweeps >= 15 && Splitting::pays(*this, gram, execution)) {
-      Splitting splitting(*this, w, cross, gram, execution);
+    if (sweeps >= 15 && !coupled() && Splitting::pays(*precision, weight, gram, execution)) {
+      Splitting splitting(*precision, weight, w, cross, gram, execution);
       for (int step = 0; step < sweeps / 3; ++step) splitting.advance();
-      if (splitting.improve(w, frames)) return;
+      if (splitting.improve(
+              w, [&](Matrix& x) { frames.run(x, 3); },
+              [&](const Matrix& x) { return frames.slope(x); }))
+        return;
     }
     return frames.run(w, sweeps);
   }

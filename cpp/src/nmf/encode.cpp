@@ -26,15 +26,17 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
   const auto is_small = [&](double gain) {
     return gain <= tolerance * std::min(gained += gain, ceiling);
   };
-  const bool splits = light && Splitting::pays(step, gram, execution);
+  const auto sweep = [&](Matrix& x) {
+    light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution);
+  };
+  const auto slope = [&](const Matrix& x) { return frames.slope(x); };
+  const bool splits = light && Splitting::pays(*step.precision, step.weight, gram, execution);
   if (splits) {
-    Splitting splitting(step, w, cross, gram, execution);
+    Splitting splitting(*step.precision, step.weight, w, cross, gram, execution);
     for (int count = 0; count < 300 && !is_small(splitting.advance());) ++count;
-    splitting.improve(w, frames);
+    splitting.improve(w, sweep, slope);
   }
-  accelerate_sweeps(
-      w, [&](Matrix& x) { light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution); },
-      [&](const Matrix& x) { return frames.slope(x); }, splits ? 100 : 400, is_small);
+  accelerate_sweeps(w, sweep, slope, splits ? 100 : 400, is_small);
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 
 #include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
-#include "nmf/acceleration.hpp"
 #include "nmf/chain_kernels.hpp"
 #include "runtime/parallel.hpp"
 
@@ -36,62 +35,70 @@ double best_tie(const Matrix& gram, double stiffness, const Execution& execution
 
 }  // namespace
 
-bool Splitting::pays(const CoefficientStep& step, const Matrix& gram, const Execution& execution) {
+bool Splitting::pays(const Precision& precision, double weight, const Matrix& gram,
+                     const Execution& execution) {
   const double size = mean_diagonal(gram);
-  return !step.coupled() && size > 1e-100 && size < 1e100 &&
-         step.weight * step.precision->stiffness_ <= 8 * size &&
-         weak_curvature(gram, execution) <
-             size * gram.rows() / 32;  // Sweeps are quick at low ranks.
+  return size > 1e-100 && size < 1e100 && weight * precision.stiffness_ <= 8 * size &&
+         weak_curvature(gram, execution) < size * gram.rows() / 32;  // Low ranks sweep quickly.
 }
 
-Splitting::Splitting(const CoefficientStep& step, const Matrix& w, const Matrix& cross,
-                     const Matrix& gram, const Execution& execution)
-    : precision_(*step.precision),
+Splitting::Splitting(const Precision& precision, double weight, const Matrix& w,
+                     const Matrix& cross, const Matrix& gram, const Execution& execution,
+                     const Matrix& grams)
+    : precision_(precision),
       execution_(execution),
       rank_(w.rows()),
-      tie_(best_tie(gram, step.weight * precision_.stiffness_, execution)),
-      weight_(step.weight / tie_),
-      mix_(rank_, ceil_div(rank_, 8) * 8),
-      w_(w.cols(), mix_.cols()),
-      target_(w_),
-      reflected_(w_),
-      answer_(w_) {
-  const Matrix system = ridged_inverse(gram, tie_, execution);
-  for (Index k = 0; k < rank_; ++k) std::copy_n(system.row(k), rank_, mix_.row(k));
-  fit_ = multiply(cross.view().transposed(), mix_.view(), execution);
-  scale_rows(mix_, std::vector<double>(rank_, tie_));
+      tie_(best_tie(gram, weight * precision.stiffness_, execution)),
+      weight_(weight / tie_),
+      mix_(rank_ * std::max<Index>(grams.cols(), 1), ceil_div(rank_, 8) * 8),
+      cross_(w.cols(), mix_.cols()),
+      w_(cross_),
+      target_(cross_),
+      reflected_(cross_),
+      answer_(cross_) {
+  const Index count = mix_.rows() / rank_;
+  const int threads = team_size(execution, count, 16.0 * mix_.size() * rank_);
+  parallel_for(execution, count, threads, [&](Index t, int) {
+    const Matrix inverted =
+        grams.empty()
+            ? ridged_inverse(gram, tie_, execution)
+            : ridged_inverse(
+                  Matrix(View<const double>{grams.data() + t, rank_, rank_, rank_ * count, count}),
+                  tie_, {1});
+    for (Index k = 0; k < rank_; ++k) std::copy_n(inverted.row(k), rank_, mix_.row(t * rank_ + k));
+  });
 
   for (Index t = 0; t < w_.rows(); ++t)
-    for (Index k = 0; k < rank_; ++k) w_(t, k) = w(k, t);
+    for (Index k = 0; k < rank_; ++k) w_(t, k) = w(k, t), cross_(t, k) = cross(k, t);
   // The target for which W is the penalty's answer.
   precision_.product(w_.view(), target_.view());
   for (Index i = 0; i < w_.size(); ++i)
     target_.data()[i] = w_.data()[i] + weight_ * target_.data()[i];
 }
 
+void Splitting::mix(View<const double> rows, Matrix& out) const {
+  if (mix_.rows() == rank_) return multiply<double>(rows, mix_.view(), out.view(), execution_);
+  for_each_range(execution_, rows.rows, 16.0 * rank_ * rank_, [&](Index first, Index last) {
+    for (Index t = first; t < last; ++t)
+      kernels<TileKernels<double>>().combine(
+          &rows(t, 0), mix_.view().block(t * rank_, 0, rank_, mix_.cols()), out.row(t));
+  });
+}
+
 double Splitting::advance() {
   execution_.poll();
-  const FlushSubnormals flush;
-  const double *const w = w_.data(), *const fit = fit_.data();
+  const double *const w = w_.data(), *const cross = cross_.data(), tie = tie_;
   double *const target = target_.data(), *const reflected = reflected_.data(),
                 *const gap = answer_.data();
   const Index size = w_.size();
-  for (Index i = 0; i < size; ++i) reflected[i] = 2 * w[i] - target[i];
-  multiply<double>(reflected_.view().block(0, 0, w_.rows(), rank_), mix_.view(), answer_.view(),
-                   execution_);
-  for (Index i = 0; i < size; ++i) target[i] += relaxation * (gap[i] += fit[i] - w[i]);
+  for (Index i = 0; i < size; ++i) reflected[i] = cross[i] + tie * (2 * w[i] - target[i]);
+  mix(reflected_.view().block(0, 0, w_.rows(), rank_), answer_);
+  const FlushSubnormals flush;
+  for (Index i = 0; i < size; ++i) target[i] += relaxation * (gap[i] -= w[i]);
   const double sweeps = std::clamp(weight_ * precision_.stiffness_ / 4, 1.0, 4.0);
   for (int sweep = 0; sweep < sweeps; ++sweep)
     kernels<ChainKernels>().sweep(precision_.stencil(), weight_, target_.view(), w_.view());
-  return tie_ * inner(gap, gap, size);
-}
-
-bool Splitting::improve(Matrix& w, FrameSweep& frames) const {
-  Matrix next(w_.view().block(0, 0, w_.rows(), rank_).transposed());
-  frames.run(next, 3);  // What error is left weighs most where sweeps remove it at once.
-  if (!(fall(w, frames.slope(w), next, frames.slope(next)) > 0)) return false;
-  w = std::move(next);
-  return true;
+  return tie * inner(gap, gap, size);
 }
 
 }  // namespace pynmf

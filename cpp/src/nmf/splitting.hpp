@@ -1,36 +1,52 @@
-// The coefficient step for a light penalty, no coupling, and components that are much alike.
+// Lowers  sum_t (w_t' G_t w_t - 2 cross_t' w_t) + weight sum_k w_k' L w_k  over W >= 0, for a light
+// penalty and components that are much alike. W is rank x frames.
 //
 // The penalty then pulls W far along directions that the data hardly see, where coordinate descent
 // takes thousands of sweeps. Douglas-Rachford splitting takes tens of steps. Each solves the data's
-// part of J exactly and without bounds, and then sweeps the penalty's part with them.
+// part exactly and without bounds, and then sweeps the penalty's part with them.
 #pragma once
 
-#include "nmf/frame_sweep.hpp"
+#include "nmf/acceleration.hpp"
 
 namespace pynmf {
 
 class Splitting {
  public:
-  static bool pays(const CoefficientStep& step, const Matrix& gram, const Execution& execution);
+  // `gram` is the mean G_t, here and below.
+  static bool pays(const Precision& precision, double weight, const Matrix& gram,
+                   const Execution& execution);
 
-  // Starts from W. `step` and `execution` must outlive it.
-  Splitting(const CoefficientStep& step, const Matrix& w, const Matrix& cross, const Matrix& gram,
-            const Execution& execution);
+  // Starts from W. If the G_t differ, they are the columns of `grams`. `precision` and `execution`
+  // must outlive it.
+  Splitting(const Precision& precision, double weight, const Matrix& w, const Matrix& cross,
+            const Matrix& gram, const Execution& execution, const Matrix& grams = {});
 
-  // Returns the squared distance between the answers of the two parts, in the units of J.
+  // Returns the squared distance between the answers of the two parts, in the objective's units.
   double advance();
 
-  // Steps can raise J. This puts their outcome in W only if it is lower, and says whether it was.
-  bool improve(Matrix& w, FrameSweep& frames) const;
+  // Steps can raise the objective. This gives their outcome a sweep(), which removes the part of
+  // its error that weighs most, and puts it in W only if it is lower. slope() is half the gradient.
+  template <class Sweep, class Slope>
+  bool improve(Matrix& w, const Sweep& sweep, const Slope& slope) const {
+    Matrix next(w_.view().block(0, 0, w_.rows(), rank_).transposed());
+    sweep(next);
+    if (!(fall(w, slope(w), next, slope(next)) > 0)) return false;
+    w = std::move(next);
+    return true;
+  }
 
  private:
+  // Each row of `out` is that of `rows`, times its frame's matrix in mix_.
+  void mix(View<const double> rows, Matrix& out) const;
+
   const Precision& precision_;
   const Execution& execution_;
   const Index rank_;
   const double tie_, weight_;  // How hard each part is tied to the other, and L's weight over that.
-  // The data's answer is fit_ + (2 w_ - target_) mix_. Rows are padded, and but for mix_ are
-  // frames.
-  Matrix mix_, fit_, w_, target_, reflected_, answer_;
+  Matrix mix_;                 // inv(G_t + tie_), once or for one frame after another.
+  // These have a padded row for each frame. The data's answer is mix(cross_ + tie_ (2 w_ -
+  // target_)).
+  Matrix cross_, w_, target_, reflected_, answer_;
 };
 
 }  // namespace pynmf

@@ -24,8 +24,8 @@ Problem::Problem(const Observations& observations, const Penalty& penalty, Index
       shrinkage{converted(penalty.coefficients), converted(penalty.basis)} {
   check_penalty(penalty, pass->shape[rows]);
   require_that(!smoothing.active() || double(rank) * rank * pass->shape[rows] <= 0x1p28,
-               "with weights or a beta loss, a smoothness or graph penalty keeps rank^2 numbers "
-               "for each row, and at most 2^28 in all: lower the rank, or fit fewer rows");
+               "with weights or a beta loss, a smoothness or graph penalty needs rank^2 times "
+               "the rows to be at most 2^28: lower the rank, or fit fewer rows");
 }
 
 Shrinkage Problem::converted(Shrinkage given) const {

@@ -4,52 +4,11 @@
 #include <cmath>
 #include <utility>
 
-#include "nmf/acceleration.hpp"
+#include "nmf/coefficient_step.hpp"
 #include "nmf/encode.hpp"
+#include "nmf/weighted/local_model.hpp"
 
 namespace pynmf::weighted {
-namespace {
-
-// Half of J near a given W: a quadratic for each frame, and the penalty.
-struct LocalModel {
-  const Precision& precision;
-  std::vector<double> weights;  // Of each component's penalty.
-  Matrix hessians;              // rank^2 x frames
-  Matrix targets;               // The Hessian times W, less the gradient.
-
-  // target_k - sum_j hessian_kj w_j, over all j but `skipped`.
-  void pull(const Matrix& w, Index k, Index skipped, double* out) const {
-    if (out != targets.row(k)) std::copy_n(targets.row(k), w.cols(), out);
-    for (Index j = 0; j < w.rows(); ++j) {
-      const double *const hessian = hessians.row(k * w.rows() + j), *const row = w.row(j);
-      if (j != skipped)
-        for (Index t = 0; t < w.cols(); ++t) out[t] -= hessian[t] * row[t];
-    }
-  }
-
-  void sweep(Matrix& w, Matrix& work, const Execution& execution) const {
-    for (Index k = 0; k < w.rows(); ++k) {
-      if (k == 0 || w.cols() > 1000) execution.poll();
-      if (weights[k] == 0) continue;
-      pull(w, k, k, work.row(0));
-      precision.descend(hessians.row(k * w.rows() + k), weights[k], work.row(0), w.row(k),
-                        work.row(1));
-    }
-  }
-
-  Matrix slope(const Matrix& w, Matrix& work) const {
-    Matrix slope(w.rows(), w.cols());
-    for (Index k = 0; k < w.rows(); ++k) {
-      pull(w, k, -1, work.row(0));
-      precision.multiply(w.row(k), work.row(1), work.row(2));
-      for (Index t = 0; t < w.cols(); ++t)
-        slope(k, t) = weights[k] * (work(1, t) - work(2, t)) - work(0, t);
-    }
-    return slope;
-  }
-};
-
-}  // namespace
 
 std::vector<double> squared_lengths(const Matrix& factor) {
   std::vector<double> sums(factor.rows());
@@ -93,19 +52,9 @@ double Smoothing::descend(Matrix& w, const Matrix& h, int sweeps,
   std::array parts{Matrix(rank, frames), Matrix(rank * rank, frames)};
   const double loss =
       pass_.run({.rule = Rule::expand, .loss = Loss::after, .parts = &parts}, w, h, execution);
-  LocalModel model{precision_, squared_lengths(h), std::move(parts[1]), std::move(parts[0])};
-  for (Index k = 0; k < rank; ++k) {
-    model.weights[k] *= weight_;
-    double *const diagonal = model.hessians.row(k * rank + k), *const target = model.targets.row(k);
-    for (Index t = 0; t < frames; ++t) diagonal[t] *= 1 + 4 * pass_.epsilon;
-    model.pull(w, k, -1, target);  // From the gradient, this gives minus the target.
-    for (Index t = 0; t < frames; ++t) target[t] = -target[t];
-  }
-  Matrix next = w, work(4, frames);
-  accelerate_sweeps(
-      next, [&](Matrix& at) { model.sweep(at, work, execution); },
-      [&](const Matrix& at) { return model.slope(at, work); }, sweeps,
-      [&, gained = 0.0](double gain) mutable { return gain < pass_.epsilon * (gained += gain); });
+  const LocalModel model(precision_, weight_, std::move(parts), w, squared_lengths(h),
+                         pass_.epsilon);
+  Matrix next = model.minimum(w, sweeps, execution);
 
   // Under the squared loss the model is exact, and the whole step is taken.
   const double limit = (loss + value(w, h)) * (1 + 4 * pass_.epsilon);
