@@ -138,7 +138,8 @@ def tables(path: Path) -> Iterator[list[object]]:
     ]:
         np.savetxt(path, 100 * np.random.default_rng(0).random(shape), pattern, ",")
         megabytes = path.stat().st_size / 1e6
-        ours, read = timed(partial(read_matrix, path), 0.3)
+        ours, read = timed(partial(read_matrix, path, n_threads=1), 0.3)
+        threaded = timed(partial(read_matrix, path, n_threads=os.cpu_count()), 0.3)[0]
         plain, X = timed(partial(np.loadtxt, path, delimiter=","), 0.3)
         framed, frame = timed(partial(pd.read_csv, path, header=None), 0.3)
         assert np.array_equal(read.values, X)
@@ -150,7 +151,7 @@ def tables(path: Path) -> Iterator[list[object]]:
         written = timed(partial(write_table, read, path), 0.3)[0]
         assert path.read_text() == expected
         name = "{} x {}".format(*shape)
-        reading = 1e3 * ours, plain / ours, framed / ours
+        reading = 1e3 * ours, plain / ours, framed / threaded
         yield [name, pattern, megabytes, *reading, 1e3 * written, theirs / written]
 
 
@@ -187,7 +188,16 @@ def main() -> None:
     header = ["input", "rank", "beta", "fit, x", "error ratio", "partial_fit, x"]
     table("MiniBatchNMF on untuned inputs", header, corners())
     with tempfile.TemporaryDirectory() as folder:
-        header = ["table", "cells", "MB", "read, ms", "x", "pandas, x", "write, ms", "x"]
+        header = [
+            "table",
+            "cells",
+            "MB",
+            "read, ms",
+            "x",
+            "all threads: pandas, x",
+            "write, ms",
+            "x",
+        ]
         table("CSV, beside np.loadtxt and np.savetxt", header, tables(Path(folder, "table.csv")))
         header = ["components", "save, ms", "load, ms", "joblib: save, x", "load, x"]
         header += ["np.savez and fsync: save, x", "load, x"]

@@ -40,14 +40,18 @@ void bind(py::module_& module) {
     const auto rows = view<double>(values, "the values");
     return without_gil([&] { return format_rows(rows, separator, decimal); });
   });
-  module.def("parse_rows",
-             [](const std::string& text, const std::string& kinds, char separator, char decimal,
-                bool allow_missing) -> py::object {
-               const auto rows = without_gil(
-                   [&] { return parse_rows(text, {kinds, separator, decimal, allow_missing}); });
-               if (!rows) return py::none();
-               return py::make_tuple(to_numpy(rows->numbers), rows->texts);
-             });
+  module.def(
+      "parse_rows",
+      [](std::string_view text, const std::string& kinds, char separator, char decimal,
+         bool allow_missing, int threads) -> py::object {
+        const auto rows = without_gil([&] {
+          return parse_rows(text, {kinds, separator, decimal, allow_missing},
+                            interruptible(threads));
+        });
+        if (!rows) return py::none();
+        return py::make_tuple(to_numpy(rows->numbers), rows->texts, rows->lines);
+      },
+      "text"_a, "kinds"_a, "separator"_a, "decimal"_a, "allow_missing"_a, "threads"_a = 1);
 }
 
 const Submodule submodule("streaming", bind);

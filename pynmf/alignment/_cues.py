@@ -120,7 +120,9 @@ def anchor_cue(trust: float, a: Clip, b: Clip, n_threads: int | None) -> FixedCu
     pasts = [[row[: i + 1] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     futures = [[row[i:] for i, row in enumerate(each)] for each in (likeness_a, likeness_b)]
     prices = sum(dtw_matrix(x, y, n_threads=n_threads) ** 2 for x, y in (pasts, futures)) + TINY
-    return FixedCue(trust, spread_a, spread_b @ (prices.T / np.mean(prices)).astype(np.float32))
+    return FixedCue(
+        trust, spread_a, spread_b @ np.transpose(prices / np.mean(prices)).astype(np.float32)
+    )
 
 
 def _anchors(states: Floats, count: int) -> tuple[Floats, Floats]:

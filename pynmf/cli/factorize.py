@@ -148,7 +148,9 @@ def _read(arguments: Namespace) -> tuple[Table, np.ndarray | None]:
         cut = arguments.region != "full" or arguments.size != _SIZE
         if cut or _given(arguments, ("start", "stop", "fps")):
             raise ValueError("--region, --start, --stop, --size and --fps are for video only")
-        table = read_matrix(path, allow_missing=arguments.missing, **options)
+        table = read_matrix(
+            path, allow_missing=arguments.missing, n_threads=arguments.threads, **options
+        )
         for note in table.notes:
             say(note)
         return table, None

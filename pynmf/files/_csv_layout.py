@@ -102,10 +102,18 @@ def commas_are_decimal(lines: list[str], first: int, decimal: str | None) -> boo
 
 
 def find_layout(
-    rows: list[Row], header: bool | None, label_columns: int | None, allow_missing: bool
+    rows: list[Row],
+    plain: np.ndarray,
+    header: bool | None,
+    label_columns: int | None,
+    allow_missing: bool,
 ) -> Layout:
-    """Judge by the first rows. `header` and `label_columns` settle what they leave open."""
-    values, words, filled = _classify(rows)
+    """Judge by the first rows, and by any `plain` rows of numbers below them.
+
+    `header` and `label_columns` settle what they leave open.
+    """
+    values, words, filled = _classify(rows, plain)
+    widths = [len(row.cells) for row in rows] + [plain.shape[1]] * len(plain)
     numbers = ~np.isnan(values)
     if not numbers.any():
         raise ValueError("no numbers were found" + (f" up to line {rows[-1].line}" if rows else ""))
@@ -115,7 +123,7 @@ def find_layout(
     ranked = np.sort(counts[counts > 0])
     quartile = np.interp(0.75 * (len(ranked) - 1), np.arange(len(ranked)), ranked)
     body = np.flatnonzero(2 * counts > quartile)
-    width = Counter(len(rows[i].cells) for i in body[::-1]).most_common(1)[0][0]
+    width = Counter(widths[i] for i in body[::-1].tolist()).most_common(1)[0][0]
     textual = 2 * words[body].sum(0) > (numbers | words)[body].sum(0)
     textual[: label_columns or 0] = True
     numeric = (filled & ~words)[body[0] :].any(0) & ~textual
@@ -125,7 +133,9 @@ def find_layout(
 
     wordy = words[:, numeric].sum(1) > numbers[:, numeric].sum(1)
     named = wordy & (2 * filled[:, numeric].sum(1) > numeric.sum())
-    named &= [len(row.cells) == width or not row.cells[0].startswith("#") for row in rows]
+    named[: len(rows)] &= [
+        len(row.cells) == width or not row.cells[0].startswith("#") for row in rows
+    ]
     heads = _header_rows(rows[: body[0]], named) if header is not False else []
     if heads:
         first = heads[-1] + 1
@@ -164,10 +174,12 @@ def find_layout(
     return Layout(start, width, np.flatnonzero(numeric).tolist(), labels, names, notes)
 
 
-def _classify(rows: list[Row]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _classify(rows: list[Row], plain: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The value of each cell or NaN, whether it is text, and whether it holds anything."""
-    shape = len(rows), max((len(row.cells) for row in rows), default=0)
+    shape = len(rows) + len(plain), max((len(row.cells) for row in rows), default=0)
     values, words, filled = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool)
+    below = np.s_[len(rows) :, : plain.shape[1]]
+    values[below], filled[below] = plain, True
     for i, row in enumerate(rows):
         if "_" not in "".join(row.cells):
             with suppress(ValueError):  # Most rows are plain numbers.

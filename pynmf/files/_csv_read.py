@@ -41,6 +41,7 @@ def read_csv(
     header: bool | None = None,
     label_columns: int | None = None,
     allow_missing: bool = False,
+    threads: int = 0,
 ) -> Table:
     """See `read_matrix`."""
     if separator is not None and not re.fullmatch(r"[\t -!#-,/:-@^|~]", separator):
@@ -60,12 +61,12 @@ def read_csv(
                 separator, head[0] = separator or stated[1], "\n"
             single = not separator and commas_are_decimal(head[:SAMPLE_ROWS], first, decimal)
             separator = separator or (";" if single else find_separator(head[:SAMPLE_ROWS]))
-            sample = _sample(head, separator, first)
-            layout = find_layout(sample, header, label_columns, allow_missing)
+            sample, plain = _sample(head, separator, first)
+            layout = find_layout(sample, plain, header, label_columns, allow_missing)
             if single is None:
                 layout.notes.append("read two columns; pass --decimal , if the commas are decimal")
-            body = _Body(layout, separator, decimal, allow_missing)
-            body.read(chain(["".join(head[layout.start - first :])], blocks))
+            body = _Body(layout, separator, decimal, allow_missing, threads)
+            body.read(chain(["".join([*head[layout.start - first :], next(blocks, "")])], blocks))
     except UnicodeError as error:
         raise ValueError(
             f"this is not {encoding.removesuffix('-sig')} text: save it as 'CSV UTF-8', "
@@ -75,8 +76,10 @@ def read_csv(
 
 
 def _blocks(file: TextIO) -> Iterator[str]:
-    """Runs of whole lines, which do not end inside a quoted cell."""
-    while text := file.read(BLOCK_CHARACTERS) + file.readline():
+    """Runs of whole lines, which do not end inside a quoted cell. The first is short."""
+    size = BLOCK_CHARACTERS // 8 + 1
+    while text := file.read(size) + file.readline():
+        size = BLOCK_CHARACTERS
         if '"' in text and text.count('"') % 2:
             for line in islice(file, 1000):
                 text += line
@@ -85,22 +88,35 @@ def _blocks(file: TextIO) -> Iterator[str]:
         yield text if text.endswith("\n") else text + "\n"
 
 
-def _sample(lines: list[str], separator: str, first: int) -> list[Row]:
-    rows, cells = [], 0
-    for row in islice(split_rows(lines, separator, first), SAMPLE_ROWS):
+def _sample(lines: list[str], separator: str, first: int) -> tuple[list[Row], np.ndarray]:
+    """The first rows. If all from the third on are plain numbers, most come as an array instead."""
+    source = split_rows(lines, separator, first)
+    rows = list(islice(source, 4))
+    if len(rows) == 4:
+        top, width = rows[2].line - first, len(rows[2].cells)
+        count = min(SAMPLE_ROWS, max(8, SAMPLE_CELLS // width))
+        parsed = streaming.parse_rows(
+            "".join(lines[top : top + count]), "n" * width, separator, ".", False
+        )
+        if parsed and len(parsed[0]) > 2 * width:
+            return rows, parsed[0].reshape(-1, width)[2:]
+    cells = sum(len(row.cells) for row in rows)
+    for row in islice(source, SAMPLE_ROWS - 4):
         rows.append(row)
         cells += len(row.cells)
         if len(rows) >= 8 and cells > SAMPLE_CELLS:
             break
-    return rows
+    return rows, np.empty((0, 0))
 
 
 class _Body:
     """The rows below the header. The decimal mark stays open until a cell shows it."""
 
-    def __init__(self, layout: Layout, separator: str, decimal: str | None, allow_missing: bool):
+    def __init__(
+        self, layout: Layout, separator: str, decimal: str | None, allow_missing: bool, threads: int
+    ):
         self.layout, self.separator, self.decimal = layout, separator, decimal
-        self.allow_missing = allow_missing
+        self.allow_missing, self.threads = allow_missing, threads
         self.empty = sorted(set(range(layout.width)) - {*layout.numeric, *layout.textual})
         kinds = dict.fromkeys(layout.numeric, "n") | dict.fromkeys(layout.textual, "t")
         self.kinds = "".join(kinds.get(j, "e") for j in range(layout.width))
@@ -112,14 +128,14 @@ class _Body:
         if series := len(self.layout.numeric) == 1 and not self.layout.textual:
             blocks = list(blocks)
         for text in blocks:
-            done = self._read_plain(text)
-            if not done and self.decimal is None:
+            count = self._read_plain(text)
+            if not count and self.decimal is None:
                 self.decimal = self._find_decimal(split_rows(StringIO(text), self.separator, line))
-                done = self.decimal is not None and self._read_plain(text)
-            if not done:
+                count = self._read_plain(text) if self.decimal else 0
+            if not count:
                 for row in split_rows(StringIO(text), self.separator, line):
                     self._read_row(row)
-            line += text.count("\n")
+            line += count or text.count("\n")
         if series:
             self._keep_gaps("".join(blocks))
 
@@ -152,16 +168,16 @@ class _Body:
         self.values = [np.full((places[-1] + 1, 1), np.nan)]
         self.values[0][places] = values
 
-    def _read_plain(self, text: str) -> bool:
-        """Add a block of plain, valid numbers, or return False."""
-        decimal = self.decimal or "\0"
-        rows = streaming.parse_rows(text, self.kinds, self.separator, decimal, self.allow_missing)
+    def _read_plain(self, text: str) -> int:
+        """Add a block of plain, valid numbers, and return its count of lines; or else 0."""
+        marks = self.separator, self.decimal or "\0"
+        rows = streaming.parse_rows(text, self.kinds, *marks, self.allow_missing, self.threads)
         if rows is None:
-            return False
+            return 0
         self.values.append(rows[0].reshape(-1, len(self.layout.numeric)))
         for j, labels in enumerate(self.labels):
             labels += map(str.strip, rows[1][j :: len(self.labels)])
-        return True
+        return rows[2]
 
     def _find_decimal(self, rows: Iterator[Row]) -> str | None:
         doubt = None

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pynmf._runtime import thread_count
 from pynmf.files._csv_read import read_csv
 from pynmf.files._table import Table
 
@@ -34,6 +35,7 @@ def read_matrix(
     *,
     key: str | None = None,
     allow_missing: bool = False,
+    n_threads: int | None = None,
     **text_options: Any,
 ) -> Table:
     """Read a nonnegative matrix from ``.npy``, ``.npz``, ``.mtx`` or, for any other name, CSV.
@@ -46,6 +48,8 @@ def read_matrix(
         Which array of an ``.npz`` file to read, if it holds several matrices.
     allow_missing : bool
         Read the empty cells of CSV, and those such as ``NA``, as NaN.
+    n_threads : int, optional
+        The most threads to read CSV with; all cores by default.
     encoding : str, default UTF-8
     separator, decimal : str, optional
     skip : int, default 0
@@ -71,14 +75,14 @@ def read_matrix(
     ([[5.5, 7.0], [3.0, 1.25]], ['May', 'June'], [('city', ['Oslo', 'Rome'])])
     """
     path = Path(path)
-    name = path.name.lower()
+    name, threads = path.name.lower(), thread_count(n_threads)
     try:
         if name.endswith(_WORKBOOKS):
             raise ValueError("workbooks are not read; save the sheet as 'CSV UTF-8'")
         if key is not None and not name.endswith(".npz"):
             raise ValueError("--key is for .npz files")
         if not name.endswith(_ARRAYS):
-            return read_csv(path, allow_missing=allow_missing, **text_options)
+            return read_csv(path, allow_missing=allow_missing, threads=threads, **text_options)
         if text_options:
             raise ValueError(f"--{next(iter(text_options)).replace('_', '-')} is for text files")
         values = _read_array(path, key)

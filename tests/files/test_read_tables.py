@@ -312,3 +312,18 @@ def test_arrays_that_are_not_one_matrix(tmp_path):
             read_matrix(tmp_path / "bad.npy")
     with pytest.raises(ValueError, match="CSV UTF-8"):
         read_matrix(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize("pattern", ["%d", "%.7f", "%.17g", "%.18e"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_large_table_is_read_in_pieces(read, pattern, threads):
+    numbers = 10 ** np.random.default_rng(0).uniform(-9, 9, (9000, 7))
+    lines = [",".join(pattern % number for number in row) + "\n" for row in numbers]
+    expected = [list(map(float, line.split(","))) for line in lines]
+    assert read("".join(lines), n_threads=threads).values.tolist() == expected
+
+
+def test_lines_are_counted_across_blocks_and_within_quotes(read, monkeypatch):
+    monkeypatch.setattr(_csv_read, "BLOCK_CHARACTERS", 70_000)
+    with pytest.raises(ValueError, match="line 60005, column 2"):
+        read(CLEAN + '"two\nlines",1,2,3\n' * 10_000 + "y,1,2,3\n\n" * 20_000 + "z,-1,2,3\n")
