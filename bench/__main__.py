@@ -7,6 +7,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+from threadpoolctl import threadpool_info
+
 import pynmf
 
 FOLDER = Path(__file__).parent
@@ -19,6 +22,11 @@ if unknown := set(names) - set(NAMES):
     parser.error(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(NAMES)}")
 
 print(platform.platform(), pynmf.build_info())
-print({package: version(package) for package in ("numpy", "scipy", "scikit-learn")}, flush=True)
+print({"numpy": np.__version__} | {name: version(name) for name in ("scipy", "scikit-learn")})
+print(
+    "The peers' BLAS kernels:",
+    *{pool["architecture"] for pool in threadpool_info() if "architecture" in pool},
+    flush=True,
+)
 for name in names:
     subprocess.run([sys.executable, "-m", f"bench.{name}"], cwd=FOLDER.parent, check=True)
