@@ -1,4 +1,4 @@
-// Products with a precision matrix, and tridiagonal systems whose links are weak.
+// Products and sweeps with a precision matrix, and tridiagonal systems whose links are weak.
 #pragma once
 
 #include "linalg/tiles.hpp"

@@ -107,10 +107,8 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
     if (sweeps >= 15 && !coupled() && Splitting::pays(*precision, weight, gram, execution)) {
       Splitting splitting(*precision, weight, w, cross, gram, execution);
       for (int step = 0; step < sweeps / 3; ++step) splitting.advance();
-      if (splitting.improve(
-              w, [&](Matrix& x) { frames.run(x, 3); },
-              [&](const Matrix& x) { return frames.slope(x); }))
-        return;
+      const auto sweep = [&](Matrix& x) { frames.run(x, 3); };
+      if (splitting.improve(w, sweep, [&](const Matrix& x) { return frames.slope(x); })) return;
     }
     return frames.run(w, sweeps);
   }

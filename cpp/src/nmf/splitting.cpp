@@ -11,7 +11,7 @@
 namespace pynmf {
 namespace {
 
-constexpr double relaxation = 1.7;
+constexpr double relaxation = 1.7;  // 1 is the plain method, and 2 the limit of its convergence.
 
 double mean_diagonal(const Matrix& gram) {
   return sum_of(gram.rows(), [&](Index k) { return gram(k, k); }) / gram.rows();

@@ -12,7 +12,7 @@
 namespace pynmf {
 namespace {
 
-constexpr Index piece_bytes = 1 << 15;
+constexpr size_t piece_bytes = 1 << 15;
 constexpr std::uint32_t whole_powers[] = {1,       10,        100,        1000,       10'000,
                                           100'000, 1'000'000, 10'000'000, 100'000'000};
 
@@ -45,7 +45,7 @@ inline std::optional<double> short_number(const char*& at, char decimal) {
   return double(std::int64_t(digits)) / powers_of_ten[fraction];
 }
 
-// Reads any number that starts with a digit and has a decimal point, and moves `at` past it.
+// Reads any number that starts with a digit and whose decimal mark is '.', and moves `at` past it.
 std::optional<double> long_number([[maybe_unused]] const char*& at,
                                   [[maybe_unused]] const char* end) {
 #ifdef __cpp_lib_to_chars
@@ -191,15 +191,14 @@ std::optional<TextRows> parse_rows(std::string_view text, const TextFormat& form
                                    const Execution& execution) {
   if (!text.ends_with('\n') || format.separator == '\n' || format.decimal == '\n') return {};
   // Within quotes, the end of a line need not be that of a row.
-  const Index size = Index(text.size()),
-              count = text.find('"') == text.npos ? 1 + size / piece_bytes : 1;
-  const auto start = [&](Index piece) {
-    return piece ? text.find('\n', (size - 1) * piece / count) + 1 : 0;
-  };
+  const size_t reach = text.find('"') == text.npos ? piece_bytes : text.size();
+  std::vector<std::string_view> texts;
+  for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(texts.back().size()))
+    texts.push_back(rest.substr(0, rest.find('\n', std::min(reach, rest.size() - 1)) + 1));
+  const Index count = std::ssize(texts);
   std::vector<std::optional<TextRows>> pieces(count);
-  parallel_for(execution, count, team_size(execution, count, 50.0 * size), [&](Index piece, int) {
-    pieces[piece] = parse_piece(text.substr(start(piece), start(piece + 1) - start(piece)), format);
-  });
+  parallel_for(execution, count, team_size(execution, count, 50.0 * text.size()),
+               [&](Index piece, int) { pieces[piece] = parse_piece(texts[piece], format); });
   TextRows rows;
   for (auto& piece : pieces) {
     if (!piece) return {};
