@@ -117,9 +117,9 @@ class _Body:
     ):
         self.layout, self.separator, self.decimal = layout, separator, decimal
         self.allow_missing, self.threads = allow_missing, threads
-        self.empty = sorted(set(range(layout.width)) - {*layout.numeric, *layout.textual})
-        kinds = dict.fromkeys(layout.numeric, "n") | dict.fromkeys(layout.textual, "t")
-        self.kinds = "".join(kinds.get(j, "e") for j in range(layout.width))
+        kinds = np.full(layout.width, b"e")
+        kinds[layout.numeric], kinds[layout.textual] = b"n", b"t"
+        self.kinds, self.empty = kinds.tobytes().decode(), np.flatnonzero(kinds == b"e").tolist()
         self.values: list[np.ndarray] = []
         self.labels: list[list[str]] = [[] for _ in layout.textual]
 

@@ -51,10 +51,14 @@ PYNMF_INLINE void visit_row(const Stencil& matrix, View<const double> w, Index t
 
 template <int N, int Count = 1>
 void product(Stencil matrix, View<const double> w, View<double> out) {
-  for (Index t = 0; t < w.rows; ++t)
-    visit_row<N, Count>(matrix, w, t, [&](Index column, Vec<double, N> sum) {
-      __builtin_memcpy(&out(t, column), &sum, sizeof sum);
-    });
+  const auto run = [&](View<const double> from) __attribute__((always_inline)) {
+    for (Index t = 0; t < from.rows; ++t)
+      visit_row<N, Count>(matrix, from, t, [&](Index column, Vec<double, N> sum) {
+        __builtin_memcpy(&out(t, column), &sum, sizeof sum);
+      });
+  };
+  // A row of one group needs no loop over the columns, which would cost more than its sums.
+  w.cols == N* Count ? run(w.block(0, 0, w.rows, N * Count)) : run(w);
 }
 
 void product(Stencil matrix, View<const double> w, View<double> out) {

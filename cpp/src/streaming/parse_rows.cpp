@@ -147,7 +147,7 @@ std::optional<double> number(std::string_view cell, const TextFormat& format) {
 
 std::optional<TextRows> parse_piece(std::string_view text, const TextFormat& format) {
   TextRows rows;
-  rows.numbers.reserve(text.size() / 2);
+  rows.numbers.reserve(text.size() / 8);
   Cells cells(text, format.separator);
   for (; !cells.done(); ++rows.lines) {
     const size_t numbers = rows.numbers.size(), texts = rows.texts.size();
@@ -200,8 +200,13 @@ std::optional<TextRows> parse_rows(std::string_view text, const TextFormat& form
   parallel_for(execution, count, team_size(execution, count, 50.0 * text.size()),
                [&](Index piece, int) { pieces[piece] = parse_piece(texts[piece], format); });
   TextRows rows;
-  for (auto& piece : pieces) {
+  size_t total = 0;
+  for (const auto& piece : pieces) {
     if (!piece) return {};
+    total += piece->numbers.size();
+  }
+  rows.numbers.reserve(total);
+  for (auto& piece : pieces) {
     rows.numbers.insert(rows.numbers.end(), piece->numbers.begin(), piece->numbers.end());
     std::ranges::move(piece->texts, std::back_inserter(rows.texts));
     rows.lines += piece->lines;
