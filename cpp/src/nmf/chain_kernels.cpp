@@ -14,9 +14,13 @@ PYNMF_INLINE void for_each_inner(Index size, const Body& body) {
   for (Index t = 1; t < size - 1; t += width) body(min(t, size - 1 - width));
 }
 
+// GCC would keep a vector of one lane in memory.
 template <int N>
-PYNMF_INLINE Vec<double, N> read(const double* from) {
-  Vec<double, N> values;
+using Group = std::conditional_t<N == 1, double, Vec<double, N>>;
+
+template <int N>
+PYNMF_INLINE Group<N> read(const double* from) {
+  Group<N> values;
   __builtin_memcpy(&values, from, sizeof values);
   return values;
 }
@@ -28,7 +32,7 @@ PYNMF_INLINE void visit_row(const Stencil& matrix, View<const double> w, Index t
                             const Visit& visit) {
   for (Index done = 0; done < w.cols; done += N * Count) {
     const Index column = min(done, w.cols - N * Count);
-    Vec<double, N> sums[Count] = {};
+    Group<N> sums[Count] = {};
     const auto add = [&](double entry, Index row) {
       PYNMF_UNROLL for (int v = 0; v < Count; ++v) sums[v] +=
           entry * read<N>(&w(row, column) + v * N);
@@ -53,7 +57,7 @@ template <int N, int Count = 1>
 void product(Stencil matrix, View<const double> w, View<double> out) {
   const auto run = [&](View<const double> from) __attribute__((always_inline)) {
     for (Index t = 0; t < from.rows; ++t)
-      visit_row<N, Count>(matrix, from, t, [&](Index column, Vec<double, N> sum) {
+      visit_row<N, Count>(matrix, from, t, [&](Index column, Group<N> sum) {
         __builtin_memcpy(&out(t, column), &sum, sizeof sum);
       });
   };
