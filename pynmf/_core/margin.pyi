@@ -47,22 +47,9 @@ def features(
     intercepts: ndarray,
     threads: int = 0,
 ) -> ndarray: ...
-def scores(
-    x: ndarray,
-    mean: ndarray,
-    projection: ndarray,
-    weights: ndarray,
-    intercepts: ndarray,
-    threads: int = 0,
-) -> ndarray: ...
-def winners(
-    x: ndarray,
-    mean: ndarray,
-    projection: ndarray,
-    weights: ndarray,
-    intercepts: ndarray,
-    threads: int = 0,
-) -> ndarray: ...
+
+scores = winners = features  # The same arguments.
+
 def fit_margin(
     features: ndarray,
     labels: Sequence[int] | ndarray,

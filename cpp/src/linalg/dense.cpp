@@ -116,14 +116,8 @@ void descend(const Matrix& gram, View<const double> targets, View<double> x, int
              Index frozen, const Execution& execution) {
   const Index rank = gram.rows(), size = rank * tile_width<T>;
   const SweepPlan plan = plan_sweep(gram, frozen);
-  std::vector<T> rounded;
-  View<const T> mix;
-  if constexpr (std::is_same_v<T, double>) {
-    mix = plan.mix.view();
-  } else {
-    rounded.assign(plan.mix.data(), plan.mix.data() + plan.mix.size());
-    mix = {rounded.data(), rank, rank};
-  }
+  Buffer<T> room;
+  const View<const T> mix = rounded(plan.mix.view(), room);
   const auto& copy = kernels<PackKernels<double, T>>();
   for_each_run<T>(x.cols, tile_width<T>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
                   [&](Index first, Index count, T* target, int) {

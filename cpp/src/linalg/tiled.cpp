@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <type_traits>
 #include <vector>
 
 #include "runtime/check.hpp"
@@ -27,21 +26,6 @@ Buffer<T> packed(View<const Factor> basis, const Execution& execution) {
         &tiles[first * basis.rows]);
   });
   return tiles;
-}
-
-// `values` itself if it holds T, or else a copy in `room` with the same order.
-template <class T, class Factor>
-View<const T> rounded(View<const Factor> values, Buffer<T>& room) {
-  if constexpr (std::is_same_v<T, Factor>) {
-    return values;
-  } else {
-    if (values.col_stride > values.row_stride)
-      return rounded(values.transposed(), room).transposed();
-    const View<T> copy{room.reserve(values.rows * values.cols), values.rows, values.cols};
-    for (Index i = 0; i < values.rows; ++i)
-      for (Index j = 0; j < values.cols; ++j) copy(i, j) = T(values(i, j));
-    return copy;
-  }
 }
 
 }  // namespace

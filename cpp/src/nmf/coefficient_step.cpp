@@ -104,11 +104,15 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
 
   if (is_light(gram)) {
     FrameSweep frames(*this, cross, gram, execution);
-    if (sweeps >= 15 && !coupled() && Splitting::pays(*precision, weight, gram, execution)) {
-      Splitting splitting(*precision, weight, w, cross, gram, execution);
-      for (int step = 0; step < sweeps / 3; ++step) splitting.advance();
+    const auto tie = sweeps >= 15 && !coupled()
+                         ? Splitting::best_tie(*precision, weight, gram, execution)
+                         : std::nullopt;
+    if (tie) {
+      Splitting splitting(*precision, weight, *tie, w, cross, {gram.data(), 1, gram.size()},
+                          execution);
       const auto sweep = [&](Matrix& x) { frames.run(x, 3); };
-      if (splitting.improve(w, sweep, [&](const Matrix& x) { return frames.slope(x); })) return;
+      const auto slope = [&](const Matrix& x) { return frames.slope(x); };
+      if (splitting.improve(w, sweep, slope, sweeps / 3, [](double) { return false; })) return;
     }
     return frames.run(w, sweeps);
   }

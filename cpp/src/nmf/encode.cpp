@@ -30,13 +30,14 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
     light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution);
   };
   const auto slope = [&](const Matrix& x) { return frames.slope(x); };
-  const bool splits = light && Splitting::pays(*step.precision, step.weight, gram, execution);
-  if (splits) {
-    Splitting splitting(*step.precision, step.weight, w, cross, gram, execution);
-    for (int count = 0; count < 300 && !is_small(splitting.advance());) ++count;
-    splitting.improve(w, sweep, slope);
+  const auto tie =
+      light ? Splitting::best_tie(*step.precision, step.weight, gram, execution) : std::nullopt;
+  if (tie) {
+    Splitting(*step.precision, step.weight, *tie, w, cross, {gram.data(), 1, gram.size()},
+              execution)
+        .improve(w, sweep, slope, 300, is_small);
   }
-  accelerate_sweeps(w, sweep, slope, splits ? 100 : 400, is_small);
+  accelerate_sweeps(w, sweep, slope, tie ? 100 : 400, is_small);
 }
 
 }  // namespace

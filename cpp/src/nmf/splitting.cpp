@@ -22,49 +22,38 @@ Matrix ridged_inverse(Matrix gram, double ridge, const Execution& execution) {
   return inverse(std::move(gram), execution);
 }
 
-// The harmonic mean of the eigenvalues, which the small ones decide.
-double weak_curvature(const Matrix& gram, const Execution& execution) {
-  return 1 / mean_diagonal(ridged_inverse(gram, 1e-4 * mean_diagonal(gram), execution));
-}
+}  // namespace
 
-// Midway between the weak curvatures of the data's part, and the strong ones of the penalty's.
-double best_tie(const Matrix& gram, double stiffness, const Execution& execution) {
-  const double weak = weak_curvature(gram, execution);
+std::optional<double> Splitting::best_tie(const Precision& precision, double weight,
+                                          const Matrix& gram, const Execution& execution) {
+  const double size = mean_diagonal(gram), stiffness = weight * precision.stiffness_;
+  if (!(size > 1e-100 && size < 1e100 && stiffness <= 8 * size)) return {};
+  // The harmonic mean of the eigenvalues, which the small ones decide.
+  const double weak = 1 / mean_diagonal(ridged_inverse(gram, 1e-4 * size, execution));
+  if (!(weak < size * gram.rows() / 32)) return {};  // Low ranks sweep quickly.
+  // Midway between the weak curvatures of the data's part, and the strong ones of the penalty's.
   return 1.2 * std::sqrt(weak * std::max(stiffness, weak));
 }
 
-}  // namespace
-
-bool Splitting::pays(const Precision& precision, double weight, const Matrix& gram,
-                     const Execution& execution) {
-  const double size = mean_diagonal(gram);
-  return size > 1e-100 && size < 1e100 && weight * precision.stiffness_ <= 8 * size &&
-         weak_curvature(gram, execution) < size * gram.rows() / 32;  // Low ranks sweep quickly.
-}
-
-Splitting::Splitting(const Precision& precision, double weight, const Matrix& w,
-                     const Matrix& cross, const Matrix& gram, const Execution& execution,
-                     const Matrix& grams)
+Splitting::Splitting(const Precision& precision, double weight, double tie, const Matrix& w,
+                     const Matrix& cross, View<const double> grams, const Execution& execution)
     : precision_(precision),
       execution_(execution),
       rank_(w.rows()),
-      tie_(best_tie(gram, weight * precision.stiffness_, execution)),
+      tie_(tie),
       weight_(weight / tie_),
-      mix_(rank_ * std::max<Index>(grams.cols(), 1), ceil_div(rank_, 8) * 8),
+      mix_(rank_ * grams.rows, ceil_div(rank_, 8) * 8),
       cross_(w.cols(), mix_.cols()),
       w_(cross_),
       target_(cross_),
       reflected_(cross_),
       answer_(cross_) {
-  const Index count = mix_.rows() / rank_;
-  const int threads = team_size(execution, count, 16.0 * mix_.size() * rank_);
-  parallel_for(execution, count, threads, [&](Index t, int) {
-    const Matrix inverted =
-        grams.empty()
-            ? ridged_inverse(gram, tie_, execution)
-            : ridged_inverse(
-                  Matrix(View<const double>{grams.data() + t, rank_, rank_, rank_ * count, count}),
-                  tie_, {1});
+  const int threads = team_size(execution, grams.rows, 16.0 * mix_.size() * rank_);
+  const Execution alone{1}, &each = grams.rows == 1 ? execution : alone;
+  parallel_for(execution, grams.rows, threads, [&](Index t, int) {
+    const View<const double> gram{&grams(t, 0), rank_, rank_, rank_ * grams.col_stride,
+                                  grams.col_stride};
+    const Matrix inverted = ridged_inverse(Matrix(gram), tie_, each);
     for (Index k = 0; k < rank_; ++k) std::copy_n(inverted.row(k), rank_, mix_.row(t * rank_ + k));
   });
 

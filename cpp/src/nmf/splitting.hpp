@@ -6,28 +6,31 @@
 // part exactly and without bounds, and then sweeps the penalty's part with them.
 #pragma once
 
+#include <optional>
+
 #include "nmf/acceleration.hpp"
 
 namespace pynmf {
 
 class Splitting {
  public:
-  // `gram` is the mean G_t, here and below.
-  static bool pays(const Precision& precision, double weight, const Matrix& gram,
-                   const Execution& execution);
+  // How hard to tie the two parts to each other, for the mean G_t. Nothing if sweeps would do
+  // better.
+  static std::optional<double> best_tie(const Precision& precision, double weight,
+                                        const Matrix& gram, const Execution& execution);
 
-  // Starts from W. If the G_t differ, they are the columns of `grams`. `precision` and `execution`
-  // must outlive it.
-  Splitting(const Precision& precision, double weight, const Matrix& w, const Matrix& cross,
-            const Matrix& gram, const Execution& execution, const Matrix& grams = {});
+  // Starts from W. Each row of `grams` is a G_t, flattened; a single row serves all frames.
+  // `precision` and `execution` must outlive it.
+  Splitting(const Precision& precision, double weight, double tie, const Matrix& w,
+            const Matrix& cross, View<const double> grams, const Execution& execution);
 
-  // Returns the squared distance between the answers of the two parts, in the objective's units.
-  double advance();
-
-  // Steps can raise the objective. This gives their outcome a sweep(), which removes the part of
-  // its error that weighs most, and puts it in W only if it is lower. slope() is half the gradient.
-  template <class Sweep, class Slope>
-  bool improve(Matrix& w, const Sweep& sweep, const Slope& slope) const {
+  // Takes at most so many steps, until the gap between the parts is_small(). Steps can raise the
+  // objective. So their outcome gets a sweep(), which removes the part of its error that weighs
+  // most, and is put in W only if it is lower. slope() is half the gradient.
+  template <class Sweep, class Slope, class IsSmall>
+  bool improve(Matrix& w, const Sweep& sweep, const Slope& slope, int steps,
+               const IsSmall& is_small) {
+    while (steps > 0 && !is_small(advance())) --steps;
     Matrix next(w_.view().block(0, 0, w_.rows(), rank_).transposed());
     sweep(next);
     if (!(fall(w, slope(w), next, slope(next)) > 0)) return false;
@@ -36,6 +39,8 @@ class Splitting {
   }
 
  private:
+  // Returns the squared distance between the answers of the two parts, in the objective's units.
+  double advance();
   // Each row of `out` is that of `rows`, times its frame's matrix in mix_.
   void mix(View<const double> rows, Matrix& out) const;
 

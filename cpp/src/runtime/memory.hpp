@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <type_traits>
 
 #include "pynmf/view.hpp"
 
@@ -35,5 +36,20 @@ class Buffer {
   std::unique_ptr<T, Free> data_;
   Index size_ = 0;
 };
+
+// `values` itself if it holds T, or else a copy in `room` with the same order.
+template <class T, class Factor>
+View<const T> rounded(View<const Factor> values, Buffer<T>& room) {
+  if constexpr (std::is_same_v<T, Factor>) {
+    return values;
+  } else {
+    if (values.col_stride > values.row_stride)
+      return rounded(values.transposed(), room).transposed();
+    const View<T> copy{room.reserve(values.rows * values.cols), values.rows, values.cols};
+    for (Index i = 0; i < values.rows; ++i)
+      for (Index j = 0; j < values.cols; ++j) copy(i, j) = T(values(i, j));
+    return copy;
+  }
+}
 
 }  // namespace pynmf

@@ -43,10 +43,10 @@ Matrix LocalModel::minimum(Matrix w, int sweeps, const Execution& execution) con
   double gained = 0;
   const auto is_small = [&](double gain) { return gain < epsilon_ * (gained += gain); };
   scale_rows(w, lengths_);
-  if (Splitting::pays(precision_, weight_, mean_hessian_, execution)) {
-    Splitting splitting(precision_, weight_, w, targets_, mean_hessian_, execution, hessians_);
-    for (int left = std::min(2 * sweeps, 300); left > 0 && !is_small(splitting.advance());) --left;
-    if (splitting.improve(w, sweep_at, slope_at)) sweeps /= 12;
+  if (const auto tie = Splitting::best_tie(precision_, weight_, mean_hessian_, execution)) {
+    Splitting splitting(precision_, weight_, *tie, w, targets_, hessians_.view().transposed(),
+                        execution);
+    if (splitting.improve(w, sweep_at, slope_at, std::min(2 * sweeps, 300), is_small)) sweeps /= 12;
   }
   accelerate_sweeps(w, sweep_at, slope_at, sweeps, is_small);
   scale_rows(w, reciprocals_);
