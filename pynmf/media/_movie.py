@@ -156,9 +156,10 @@ class Movie:
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         with self._named("is not a video, or is truncated"):
-            # An absolute path is never taken for a URL.
-            name = str(self._path.absolute())
-            container = require("av", "video").open(name, metadata_errors="replace")
+            av = require("av", "video")
+            # Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise.
+            tags = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+            container = av.open(str(self._path.absolute()), **tags)  # Never taken for a URL.
         with container, self._named("is damaged"):
             stream = container.streams.best("video")
             if not stream or not stream.codec_context or stream.name in _TEXT_CODECS:
