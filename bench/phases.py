@@ -64,7 +64,7 @@ def race(name: str, ours: Callable, peer_name: str, peer: Callable, agree: Calla
 def with_pyav(path: Path, shape: tuple[int, ...], start: float = 0) -> np.ndarray:
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        stream.thread_count = 1
+        stream.codec_context.thread_count = 1
         if start:
             container.seek(int(start / stream.time_base), stream=stream)
         scale = av.video.reformatter.VideoReformatter().reformat

@@ -12,9 +12,9 @@ def write_video(path, frames, codec="libx264", times=None, options=None, muxer=N
     """Encode grey frames, 25 a second unless `times` are given in seconds."""
     with av.open(f"file:{path}", "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=25, options=options or {})
-        stream.height, stream.width = frames[0].shape
-        stream.pix_fmt = {"gif": "gray", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
-        stream.thread_count = 1
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
+        stream.codec_context.pix_fmt = {"gif": "gray", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
+        stream.codec_context.thread_count = 1
         if times is not None:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         for t, pixels in enumerate(frames):

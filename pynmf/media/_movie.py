@@ -1,93 +1,112 @@
 """Video files and GIFs, through PyAV."""
 
 import math
-import re
 import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pynmf import _core
-from pynmf._core import vision
 from pynmf._runtime import require
-from pynmf.media._source import Picture, VideoError
+from pynmf.media._clock import DEFAULT_FPS, MAX_DELAY, can_be_sorted, frame_times
+from pynmf.media._luma import Luma
+from pynmf.media._source import Picture, UnknownFormatError, VideoError
 from pynmf.media._truncation import is_truncated
 
 # FFmpeg plays text files as scrolling pictures.
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}
-# Pixel formats whose first plane is the brightness, in native integers.
-_LUMA_FIRST = re.compile(r"(yuv[aj]?4\d\dp|gray|nv\d\d)((9|1\d)le)?")
-_MAX_DELAY = 16  # Frames by which H.264 and HEVC may store a picture out of order.
-_FULL_RANGE = 2  # AVCOL_RANGE_JPEG
+_STAMPED_IN_STORED_ORDER = {"avi", "asf"}  # With B-frames, that is not the order of showing.
 _HELD_BYTES = 32 << 20  # Of packets, kept so that the file need not be read twice.
 
 
+class MiscountError(VideoError):
+    """The decoded frames are not those that the packets promised."""
+
+
 class Movie:
-    """A first pass reads the packets without decoding them, to learn every frame's time.
+    """A first pass reads the packets without decoding them, and expects a frame from each.
 
     It ends a little after `stop` seconds. The first call of `pictures` goes on with that pass's
-    decoder and packets if it can; other calls open the file again.
+    decoder and packets if it can; other calls open the file again. If the decoder then gives
+    other frames, `pictures` raises `MiscountError`, and `recount` mends the times.
     """
 
     def __init__(self, path: Path, threads: int, stop: float | None = None) -> None:
-        self._path = path
+        self._path, self._stop = path, math.inf if stop is None else stop
         self._threads = min(threads or _core.default_threads(), 16)
-        # One converter for all frames: setting it up takes longer than using it.
-        self._convert = partial(
-            require("av.video.reformatter", "video").VideoReformatter().reformat, threads=1
-        )
         with ExitStack() as stack:
             container, stream = stack.enter_context(self._opened())
             if is_truncated(path, container.format.name):
                 raise VideoError(f"{path} is truncated: it ends early. Copy or export it again")
-            scan = _Scan(container, stream, math.inf if stop is None else stop)
+            scan = _Scan(container, stream, self._stop)
             if not scan.frames:
-                raise VideoError(f"{path} holds no frame that can be decoded")
-            frame = scan.frames[0]
-            matrix = frame.side_data.get("DISPLAYMATRIX")
-            self._turn = np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]].tolist() if matrix else None
-            self._layout = (frame.width, frame.height, frame.format.name)
-            self.first = self._picture(frame)
+                raise UnknownFormatError(f"{path} holds no frame that can be decoded")
+            self._picture = Luma(scan.frames[0])
+            self.first = self._picture(scan.frames[0])
             self._number_frames(scan, container.format.name)
             self._scan: _Scan | None = scan
             self._file = stack.pop_all()
+
+    @property
+    def count(self) -> int:
+        return len(self.times)
 
     def close(self) -> None:
         self._scan = None
         self._file.close()
 
-    def _number_frames(self, scan: "_Scan", container: str) -> None:
-        """If the stamps cannot be trusted, frames are counted from the start, at a steady rate."""
-        stamps, tick, first = scan.stamps, scan.stream.time_base, scan.frames[0].pts
-        self._numbers: dict[int, int] | None = None
+    def recount(self) -> None:
+        """Decode from the start, and take the times from the frames that come out."""
+        self.close()
+        with self._opened() as (container, stream):
+            stamps = _Stamps(stream, self._stop)
+            for frame in container.decode(stream):
+                if stamps.add(frame.pts):
+                    break
+        self._count_from_start(stamps)
+
+    def _count_from_start(self, stamps: "_Stamps") -> None:
+        listed = stamps.listed
+        self.times = stamps.times(sorted(listed) if can_be_sorted(listed) else listed)
+        self._shown: list[int] = []  # Each frame's stamp, if frames are told apart by it.
+        self._numbers: dict[int, int] = {}  # The first frame with each of those stamps.
         self._keys = np.zeros((1, 2), int)  # For each key frame: packet number, frame number.
-        self.times = np.arange(len(stamps)) / scan.rate
-        reorders = container == "avi" and scan.stream.codec_context.has_b_frames
-        if not reorders and _are_sound(stamps):
+
+    def _number_frames(self, scan: "_Scan", container: str) -> None:
+        self._count_from_start(scan.stamps)
+        stamps, first = scan.stamps.listed, scan.frames[0].pts
+        if container in _STAMPED_IN_STORED_ORDER and scan.stream.codec_context.has_b_frames:
+            return
+        if can_be_sorted(stamps):
             start = first if first in stamps else min(stamps)
-            shown = sorted(stamp for stamp in stamps if stamp >= start)
-            self._numbers = {stamp: number for number, stamp in enumerate(shown)}
-            self.times = (np.array(shown) - start) * float(tick.numerator) / tick.denominator
+            self._shown = sorted(stamp for stamp in stamps if stamp >= start)
+            self._numbers = {stamp: n for n, stamp in reversed(list(enumerate(self._shown)))}
+            self.times = scan.stamps.times(self._shown)
             later = [(at, self._numbers[pts]) for at, pts in scan.keys if self._numbers.get(pts)]
             self._keys = np.array([(0, 0), *later])
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
-        wanted, latest = set(numbers), -1
+        number, done = -1, 0
         with closing(self._frames(numbers)) as frames:
-            for count, frame in enumerate(frames):
-                number = count if self._numbers is None else self._numbers.get(frame.pts, -1)
-                if number in wanted and number > latest:
-                    latest = number
+            for frame in frames:
+                if self._shown and self._shown[number + 1 : number + 2] != [frame.pts]:
+                    if frame.pts is not None and frame.pts < self._shown[0]:
+                        continue  # It was trimmed away.
+                    number = self._numbers.get(frame.pts, sys.maxsize)
+                else:
+                    number += 1
+                if number > numbers[done]:
+                    break
+                if number == numbers[done]:
                     yield number, self._picture(frame)
-                if number >= numbers[-1]:
-                    return
+                    if (done := done + 1) == len(numbers):
+                        return
+        raise MiscountError(f"{self._path} is damaged: frame {numbers[done]} cannot be decoded")
 
     def _frames(self, numbers: Sequence[int]) -> Generator[Any]:
         """Decode from the key frame before each wanted frame. Skipping packets, unlike seeking,
@@ -118,79 +137,78 @@ class Movie:
         starts = [*self._keys[:, 0].tolist(), sys.maxsize, sys.maxsize]
         # The next key frame's group can open with frames that are shown before it.
         return [
-            (starts[run[0]], min(starts[run[-1] + 1] + 1 + _MAX_DELAY, starts[run[-1] + 2]))
+            (starts[run[0]], min(starts[run[-1] + 1] + 1 + MAX_DELAY, starts[run[-1] + 2]))
             for run in np.split(groups, np.flatnonzero(np.diff(groups) > 1) + 1)
         ]
 
     def _decode(self, stream: Any, packets: Iterable[Any], first: int) -> Iterator[Any]:
         """Before frame `first`, H.264 need not decode the frames that no other refers to."""
         codec, numbers = stream.codec_context, self._numbers
+        skips = first and len(numbers) == len(self._shown) > 0 and codec.name == "h264"
         for packet in packets:
-            if first and numbers and codec.name == "h264":
+            if skips:
                 early = numbers.get(packet.pts, first) < first
                 codec.skip_frame = "NONREF" if early else "DEFAULT"
             yield from stream.decode(packet)
         yield from stream.decode()
         codec.flush_buffers()
 
-    def _picture(self, frame: Any) -> Picture:
-        """The brightness, on the full range of 8 bits or, if the frame has more, of 16."""
-        if (frame.width, frame.height, frame.format.name) != self._layout:  # As in video calls.
-            frame = self._convert(frame, *self._layout)
-        name, gain, offset = self._layout[2], 1.0, 0.0
-        bits, luma_first = _describe(name)
-        dtype, white = (np.uint16, 65535) if bits > 8 else (np.uint8, 255)
-        if name == "bgra":  # As GIFs are.
-            pixels = vision.luma(frame.to_ndarray()[..., 2::-1])
-        elif not luma_first:
-            pixels = self._convert(frame, format="gray16le" if bits > 8 else "gray").to_ndarray()
-        else:
-            plane = frame.planes[0]
-            pixels = np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]
-            if frame.color_range == _FULL_RANGE or name.startswith(("gray", "yuvj")):
-                gain = white / (2**bits - 1)
-            else:
-                gain, offset = white / (219 << bits - 8), -white * 16 / 219
-        return Picture(_upright(pixels, *self._turn) if self._turn else pixels, gain, offset)
-
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
-        with self._named("is not a video, or is truncated"):
+        with self._named("is not a video, or is truncated", UnknownFormatError):
             av = require("av", "video")
             # Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise.
             tags = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
             container = av.open(str(self._path.absolute()), **tags)  # Never taken for a URL.
         with container, self._named("is damaged"):
             stream = container.streams.best("video")
-            if not stream or not stream.codec_context or stream.name in _TEXT_CODECS:
-                raise VideoError(f"{self._path} is not a video: it holds no pictures")
-            stream.thread_type, stream.thread_count = "AUTO", self._threads
+            if not stream or not stream.codec_context or stream.codec_context.name in _TEXT_CODECS:
+                raise UnknownFormatError(f"{self._path} is not a video: it holds no pictures")
+            codec = stream.codec_context
+            codec.thread_type, codec.thread_count = "AUTO", self._threads
             yield container, stream
 
     @contextmanager
-    def _named(self, problem: str) -> Iterator[None]:
+    def _named(self, problem: str, kind: type[VideoError] = VideoError) -> Iterator[None]:
         av = require("av", "video")
         try:
             yield
         except av.FFmpegError as error:
-            raise VideoError(f"{self._path} {problem} ({error.strerror})") from error
+            raise kind(f"{self._path} {problem} ({error.strerror})") from error
+
+
+class _Stamps:
+    """The stamps of a stream, up to a little after `stop` seconds."""
+
+    def __init__(self, stream: Any, stop: float) -> None:
+        self.listed: list[Any] = []
+        self._rate, self._tick = float(stream.guessed_rate or DEFAULT_FPS), stream.time_base
+        self._stop, self._checked = stop, 0
+
+    def add(self, stamp: int | None) -> bool:
+        """Returns whether there are enough."""
+        self.listed.append(stamp)
+        if self._stop == math.inf or len(self.listed) < 1.25 * self._checked + 4 * MAX_DELAY:
+            return False
+        self._checked = len(self.listed)
+        listed = sorted(self.listed) if can_be_sorted(self.listed) else self.listed
+        return bool(self.times(listed)[-2 * MAX_DELAY] >= self._stop)
+
+    def times(self, shown: list[Any]) -> Any:
+        return frame_times(shown, float(self._tick or 0), self._rate)
 
 
 class _Scan:
     """The first pass. It decodes only until a frame comes out, which shows the layout."""
 
     def __init__(self, container: Any, stream: Any, stop: float) -> None:
-        self.stream, self.rate = stream, float(stream.guessed_rate or 25)
-        self.stamps: list[Any] = []
+        self.stream, self.stamps = stream, _Stamps(stream, stop)
         self.keys: list[tuple[int, Any]] = []  # Packet numbers and stamps.
         self.frames: list[Any] = []  # The first, from `fed` packets. 0 if it had to be drained.
         self.fed = 0
         self.held: deque[Any] = deque()  # The packets after the first `dropped`.
-        self.dropped = size = late = 0
-        enough, tick = stop * self.rate, float(stream.time_base or 0)
+        self.dropped = size = 0
         for number, packet in enumerate(_packets(container, stream)):
-            if not packet.is_discard:
-                self.stamps.append(packet.pts)
             if packet.is_keyframe:
                 self.keys.append((number, packet.pts))
             self.held.append(packet)
@@ -200,35 +218,11 @@ class _Scan:
                 self.dropped += 1
             if not self.frames:
                 self.frames, self.fed = stream.decode(packet), number + 1
-            elif len(self.stamps) > enough:  # Past `stop` by the rate, and then by the stamps too.
-                first = self.frames[0].pts
-                late += None in (first, packet.pts) or (packet.pts - first) * tick >= stop
-                if late > 2 * _MAX_DELAY:
-                    break
+            if not packet.is_discard and self.stamps.add(packet.pts) and self.frames:
+                break
         if not self.frames:
             self.frames, self.fed = stream.decode(), 0
 
 
 def _packets(container: Any, stream: Any) -> Iterator[Any]:
     return (packet for packet in container.demux(stream) if packet.size)
-
-
-@cache
-def _describe(pixel_format: str) -> tuple[int, bool]:
-    """Its bits, and whether its first plane is the brightness."""
-    components = require("av", "video").VideoFormat(pixel_format).components
-    return max(c.bits for c in components), bool(_LUMA_FIRST.fullmatch(pixel_format))
-
-
-def _are_sound(stamps: list[Any]) -> bool:
-    """Whether packets have distinct stamps, out of order no further than a codec puts them."""
-    if not stamps or None in stamps or len(set(stamps)) < len(stamps):
-        return False
-    return bool(abs(np.argsort(stamps) - np.arange(len(stamps))).max() <= 2 * _MAX_DELAY)
-
-
-def _upright(pixels: NDArray[Any], a: int, b: int, c: int, d: int) -> NDArray[Any]:
-    """Apply a display matrix, which sends (x, y) to (a x + c y, b x + d y), by quarter turns."""
-    if abs(b) > abs(a):
-        pixels, a, d = pixels.T, c, b
-    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]

@@ -4,7 +4,7 @@ import errno
 import math
 import os
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from pynmf._core import vision
 from pynmf._runtime import thread_count
 from pynmf.media._face import PARTS, REGIONS, FacePart, NoFaceError, find_face
-from pynmf.media._movie import Movie
+from pynmf.media._movie import MiscountError, Movie
 from pynmf.media._source import Box, Picture, Source, VideoError
-from pynmf.media._stills import TIFF_SUFFIXES, Folder, Stack
+from pynmf.media._stills import Animation, Folder, is_animation
+from pynmf.media._tiff import Choice, Stack, is_tiff
 
 MAX_BYTES = 8 << 30
 _FACE_SAMPLES = 16
@@ -58,6 +59,8 @@ def read_video(
     stop: float | None = None,
     size: int | tuple[int, int] | None = None,
     fps: float | None = None,
+    series: Choice = None,
+    channel: Choice = None,
     shrink_to_bytes: int | None = None,
     max_bytes: int = MAX_BYTES,
     progress: bool = False,
@@ -81,6 +84,8 @@ def read_video(
         more. A pair is the exact shape.
     fps : float, optional
         Replaces the file's own times. Images that have none are taken at 25 a second.
+    series, channel : int or "all", optional
+        Which to read of a TIFF file that holds several, from 0. "all" takes them as frames.
     shrink_to_bytes : int, optional
         Shrink the frames of a long clip further, so that all take about this much memory, but
         not below 32 x 32 pixels.
@@ -117,30 +122,27 @@ def read_video(
     path = Path(path)
     _check_options(region, start, stop, size, fps, shrink_to_bytes)
     threads = thread_count(n_threads)
-    with closing(_open(path, threads, stop if fps is None else None)) as source:
-        times = source.times if fps is None else np.arange(len(source.times)) / fps
+
+    def read(source: Source) -> Video:
+        times = source.times if fps is None else np.arange(source.count) / fps
         numbers = _numbers_between(path, times, start, stop)
         cutter = _cutter(path, source, region, numbers, n_threads)
         dtype = source.first.pixels.dtype
         frames = _allocate(path, len(numbers), cutter.box, dtype, size, shrink_to_bytes, max_bytes)
-        fixed = isinstance(cutter, _Fixed)
-        if fixed and isinstance(source, Stack) and source.copy(numbers, cutter.box, frames):
-            chosen = np.arange(numbers.start, numbers.stop)
-            return Video(frames, times[chosen], chosen, cutter.box, np.ones(len(frames), bool))
-        decoded: list[int] = []
-        visible = []
         with (
             closing(source.pictures(numbers)) as pictures,
             _bar(pictures, path.name, len(numbers)) if progress else nullcontext(pictures) as shown,
         ):
-            for number, picture in shown:
-                visible.append(cutter.cut(picture, frames[len(decoded)]))
-                decoded.append(number)
-    if not decoded:
-        raise VideoError(f"{path} is damaged: no frame in the time range can be decoded")
-    return Video(
-        frames[: len(decoded)], times[decoded], np.array(decoded), cutter.box, np.array(visible)
-    )
+            visible = [cutter.cut(picture, frames[n - numbers.start]) for n, picture in shown]
+        chosen = np.arange(numbers.start, numbers.stop)
+        return Video(frames, times[chosen], chosen, cutter.box, np.array(visible))
+
+    with closing(_open(path, threads, stop if fps is None else None, series, channel)) as source:
+        if isinstance(source, Movie):
+            with suppress(MiscountError):
+                return read(source)
+            source.recount()
+        return read(source)
 
 
 def _bar(pictures: Iterable[Any], name: str, total: int) -> Any:
@@ -190,16 +192,23 @@ def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budg
         raise ValueError(f"fps must be a positive number; got {fps!r}")
 
 
-def _open(path: Path, threads: int, stop: float | None) -> Source:
-    if path.is_dir():
-        return Folder(path, threads)
+def _open(path: Path, threads: int, stop: float | None, series: Choice, channel: Choice) -> Source:
+    choices = {"series": series, "channel": channel}
+    for name, value in choices.items():
+        if value not in (None, "all") and not (isinstance(value, Integral) and int(value) >= 0):
+            raise ValueError(f"{name} must be a number from 0, or 'all'; got {value!r}")
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path.is_file() and is_tiff(path):
+        return Stack(path, threads, series, channel)
+    for name, value in choices.items():
+        if value not in (None, 0, "all"):
+            raise VideoError(f"{path} has no {name} {value}: only TIFF files hold several")
+    if path.is_dir():
+        return Folder(path, threads)
     if not path.is_file():
         raise VideoError(f"{path} is a pipe or a device; save the video to a file first")
-    return (
-        Stack(path, threads) if path.suffix.lower() in TIFF_SUFFIXES else Movie(path, threads, stop)
-    )
+    return Animation(path) if is_animation(path) else Movie(path, threads, stop)
 
 
 def _numbers_between(

@@ -11,6 +11,10 @@ class VideoError(ValueError):
     """A file is not a video, is damaged, or does not hold what was asked for."""
 
 
+class UnknownFormatError(VideoError):
+    """No pictures were found in a file."""
+
+
 class Box(NamedTuple):
     """A rectangle in pixels from the top left of the upright picture."""
 
@@ -29,23 +33,36 @@ class Picture(NamedTuple):
 
 
 def core_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
-    """`pixels` in a type that the core reads: as they are if possible, else as floats."""
+    """`pixels` in a type that the core reads: as they are, or as floats that can hold them."""
     dtype = pixels.dtype.newbyteorder("=")
     if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
-        dtype = np.dtype(np.float64 if dtype.char == "g" else np.float32)
+        dtype = np.dtype(np.float64 if dtype.itemsize > 2 else np.float32)
     return np.require(pixels, dtype, "A")
+
+
+def upright(pixels: NDArray[Any], a: int, b: int, c: int, d: int) -> NDArray[Any]:
+    """Apply a display matrix, which sends (x, y) to (a x + c y, b x + d y), by quarter turns."""
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.T, c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
 class Source(Protocol):
     """A sequence of pictures whose times are known before they are decoded."""
 
-    times: NDArray[np.float64]
-    """Seconds from the first frame, increasing."""
     first: Picture
     """Every other picture has this one's shape and type."""
 
+    @property
+    def count(self) -> int:
+        """The number of frames."""
+
+    @property
+    def times(self) -> NDArray[np.float64]:
+        """Seconds from the first frame, increasing."""
+
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
-        """Decode the frames with these increasing numbers, leaving out any that show nothing."""
+        """Decode the frames with these increasing numbers."""
 
     def close(self) -> None:
         """Release any open file."""

@@ -1,15 +1,15 @@
 """The picture of an alignment, and a video of both clips in step."""
 
 import os
-from fractions import Fraction
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
-from pynmf._runtime import require
 from pynmf.alignment import Alignment
+from pynmf.media._write import write_video
 from pynmf.plots import literal, new_figure
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _COLOURS = "#0072b2", "#d55e00"  # Okabe and Ito's, which stay apart for colour-blind readers.
 _WIDTH, _HEIGHT = 12.0, 8.0  # Inches.
 _KEY_FRAMES, _PARTS = 8, 3
-_TICK = Fraction(1, 90_000)  # Of the video's clock, in seconds.
 _LEAST_HEIGHT = 240
 
 
@@ -137,12 +136,9 @@ def write_side_by_side(
     ...     read_video(f"{folder}/both.mp4").frames.shape
     (120, 240, 480)
     """
-    av = require("av", "video")
     clips = _checked_clips(result, frames_a, frames_b)
-    count = len(clips[0])
-    clock = _clock(times_a, count, 1 / 25)
-    ticks = np.round((clock - clock[0]) / float(_TICK)).astype(int)
-    if (np.diff(ticks) <= 0).any():
+    clock = _clock(times_a, len(clips[0]), 1 / 25)
+    if (np.diff(clock) <= 0).any():
         raise ValueError("times_a must increase")
     matches = result.resample(np.arange(len(clips[1])), onto="a")
 
@@ -154,20 +150,14 @@ def write_side_by_side(
     ranges = [(0, 255) if clip.dtype == np.uint8 else (clip.min(), clip.max()) for clip in clips]
     picture = np.empty((height, sum(widths)), np.uint8)
     halves = np.split(picture, widths[:1], axis=1)
-    rate = (
-        Fraction((count - 1) / (clock[-1] - clock[0])).limit_denominator(1001) if count > 1 else 25
-    )
-    with open(file, "wb") as output, av.open(output, "w") as container:
-        stream = container.add_stream("h264", rate=rate or 1, options={"preset": "veryfast"})
-        stream.height, stream.width = picture.shape
-        stream.time_base = stream.codec_context.time_base = _TICK
-        for cell, tick in zip(enumerate(matches), ticks.tolist(), strict=True):
+
+    def pictures() -> Iterator[NDArray[np.uint8]]:
+        for cell in enumerate(matches):
             for clip, index, half, (low, high) in zip(clips, cell, halves, ranges, strict=True):
                 vision.resize(_bytes(clip[index], low, high), half)
-            frame = av.VideoFrame.from_ndarray(picture, format="gray")
-            frame.pts, frame.time_base = tick, _TICK
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
+            yield picture
+
+    write_video(file, pictures(), clock)
 
 
 def _checked_clips(result: Alignment, *given: ArrayLike) -> list[NDArray[Any]]:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from pynmf._core import vision
 from pynmf._runtime import thread_count
 from pynmf.media import NoFaceError, find_face
+from pynmf.media._listing import entries, is_image, named, others, warn_left_out
 from pynmf.media._read import MAX_BYTES
-from pynmf.media._stills import IMAGE_SUFFIXES, entries, read_each, read_picture
+from pynmf.media._read_ahead import read_each
+from pynmf.media._stills import read_picture
 
-SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
 _OVERSAMPLING = 4  # A JPEG file is decoded at this many times the size asked for, or more.
 
 
@@ -33,7 +33,8 @@ def load_image_folder(
     """Read a folder that has one subfolder of images for each person.
 
     Subfolders and images are taken in natural order (``s2`` before ``s10``), at any depth within
-    a subfolder. Hidden files, other kinds of file, and files beside the subfolders are left out.
+    a subfolder. One warning names what is left out, but for hidden files and documents: images that
+    cannot be read, lie beside the subfolders, or show no face to crop.
 
     Parameters
     ----------
@@ -67,11 +68,14 @@ def load_image_folder(
     >>> images.shape, labels.tolist()
     ((2, 20, 15), ['Ada', 'Bo'])
     """
-    files, labels = _list(Path(path))
-    images = load_images(
-        files, size=size, crop_faces=crop_faces, max_bytes=max_bytes, n_threads=n_threads
-    )
-    return images, np.array(labels)
+    labels, left_out = _list(Path(path))
+    images, faceless = _read(list(labels), size, crop_faces, max_bytes, n_threads)
+    if not len(images):
+        raise NoFaceError(f"found no face in {named(faceless)}; crop the faces yourself")
+    warn_left_out(left_out | {"photographs in which no face was found": faceless}, stacklevel=2)
+    for file in faceless:
+        del labels[file]
+    return images, np.array(list(labels.values()))
 
 
 def load_images(
@@ -102,42 +106,56 @@ def load_images(
     ...     load_images(file, size=32).shape
     (1, 32, 32)
     """
-    shape = _shape(32 if size is None and crop_faces else size)
-    threads = thread_count(n_threads)
     files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     if not files:
         raise ValueError("paths is empty; name at least one image file")
+    images, faceless = _read(files, size, crop_faces, max_bytes, n_threads)
+    if faceless:  # The images must stay in step with the paths.
+        raise NoFaceError(
+            f"found no face in {named(faceless)}; remove it, or crop the faces yourself"
+        )
+    return images
+
+
+def _read(
+    files: list[Path], size: Any, crop_faces: bool, max_bytes: int, n_threads: int | None
+) -> tuple[NDArray[Any], list[Path]]:
+    """The images, and the files that gave none since they show no face."""
+    shape = _shape(32 if size is None and crop_faces else size)
+    threads = thread_count(n_threads)
     fixed = shape or read_picture(files[0]).pixels.shape
     images = _allocate((len(files), *fixed), np.uint8, max_bytes)
     enough = _OVERSAMPLING * max(shape) if shape and not crop_faces else None
 
-    def read(file: Path) -> NDArray[Any]:
+    def read(file: Path) -> NDArray[Any] | None:
         pixels = read_picture(file, enough).pixels
         if shape is None and pixels.shape != fixed:
             raise ValueError(
                 f"{file} is {pixels.shape[1]} x {pixels.shape[0]}, but {files[0]} is "
                 f"{fixed[1]} x {fixed[0]}; pass size=(height, width) to scale them to one shape"
             )
-        pixels = _face(pixels, file) if crop_faces else pixels
+        if crop_faces:
+            if (face := find_face(pixels, n_threads=1)) is None:
+                return None
+            pixels = pixels[face.y : face.y + face.height, face.x : face.x + face.width]
         if pixels.shape == fixed and pixels.dtype.kind == "u":
             return pixels
         vision.resize(pixels, scaled := np.empty(fixed, pixels.dtype))
         return scaled
 
+    faceless: list[Path] = []
     with closing(read_each(read, files, threads)) as each:
-        for i, scaled in enumerate(each):
+        for number, scaled in enumerate(each):
+            if scaled is None:
+                faceless.append(files[number])
+                continue
+            i = number - len(faceless)
             if scaled.dtype != np.uint8 and images.dtype == np.uint8:
                 images, earlier = _allocate(images.shape, np.float32, max_bytes), images[:i]
                 images[:i] = earlier / np.float32(255)
             widened = scaled.dtype.kind == "u" and images.dtype != np.uint8
             images[i] = scaled / np.iinfo(scaled.dtype).max if widened else scaled
-    return images
-
-
-def _face(pixels: NDArray[Any], file: Path) -> NDArray[Any]:
-    if (face := find_face(pixels, n_threads=1)) is None:
-        raise NoFaceError(f"found no face in {file}; remove it, or crop the faces yourself")
-    return pixels[face.y : face.y + face.height, face.x : face.x + face.width]
+    return images[: len(files) - len(faceless)], faceless
 
 
 def _shape(size: Any) -> tuple[int, ...] | None:
@@ -149,42 +167,38 @@ def _shape(size: Any) -> tuple[int, ...] | None:
     return tuple(map(int, sides))
 
 
-def _list(path: Path) -> tuple[list[Path], list[str]]:
-    files: list[Path] = []
-    labels: list[str] = []
+def _list(path: Path) -> tuple[dict[Path, str], dict[str, list[Path]]]:
+    """Each image's label, and what is left out for each reason."""
     if path.is_file():
         raise ValueError(
             f"{path} is a file, not a folder of people; load_images reads single files"
         )
-    for person in (path / entry.name for entry in _entries(path) if entry.is_dir()):
+    labels: dict[Path, str] = {}
+    unread, top = [], entries(path)
+    for person in filter(Path.is_dir, top):
         found = _files_within(person)
-        images = [file for file in found if file.suffix.lower() in SUFFIXES]
+        images = list(filter(is_image, found))
         if found and not images:
             raise ValueError(
-                f"{person} holds {found[0].name} but no images ({', '.join(sorted(SUFFIXES))}); "
-                "convert its files, or move it away"
+                f"{person} holds {found[0].name} but no images that can be read; "
+                "convert its files to JPEG or PNG, or move it away"
             )
-        files += images
-        labels += [person.name] * len(images)
-    if not files:
+        labels |= dict.fromkeys(images, person.name)
+        unread += others(found, images)
+    if not labels:
         raise ValueError(
             f"{path} has no subfolder with images; put each person's in a folder of their own, "
             f"such as {path / 'ada' / '1.png'}"
         )
-    return files, labels
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    return [entry for entry in entries(folder) if entry.name.lower() not in _CLUTTER]
+    beside = [file for file in others(top, []) if file.suffix and not file.is_dir()]
+    return labels, {"what cannot be read as an image": unread, "what has no subfolder": beside}
 
 
 def _files_within(folder: Path) -> list[Path]:
+    """At any depth. A link to a folder could lead back up, so it counts as a file."""
     files = []
-    for entry in _entries(folder):
-        if not entry.is_dir():
-            files.append(folder / entry.name)
-        elif not entry.is_symlink():  # A link could lead back up.
-            files += _files_within(folder / entry.name)
+    for entry in entries(folder):
+        files += _files_within(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
     return files
 
 

@@ -46,9 +46,9 @@ def test_png_keeps_sixteen_bits_in_grey_and_colour(tmp_path):
         {"byteorder": ">"},
         {"bigtiff": True},
         {"compression": "zlib"},
-        {"imagej": True},
-        {"imagej": True, "truncate": True},
-        {"ome": True},
+        {"imagej": True, "metadata": {"axes": "TYX"}},
+        {"imagej": True, "metadata": {"axes": "ZYX"}, "truncate": True},
+        {"ome": True, "metadata": {"axes": "TYX"}},
     ],
 )
 def test_stacks_keep_every_bit(tmp_path, options):
@@ -90,8 +90,9 @@ def test_imagej_gives_the_times(tmp_path):
 def test_channels_are_not_taken_for_frames(tmp_path):
     channels = DEEP.reshape(3, 2, 20, 30)
     tifffile.imwrite(tmp_path / "a.tif", channels, imagej=True, metadata={"axes": "TCYX"})
-    with pytest.raises(VideoError, match="axes TCYX"):
+    with pytest.raises(VideoError, match=r"2 channels.*--channel"):
         read_video(tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_video(tmp_path / "a.tif", channel=1).frames, channels[:, 1])
 
 
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])

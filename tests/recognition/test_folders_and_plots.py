@@ -86,8 +86,12 @@ def test_faces_are_cut_from_photographs(tmp_path):
     assert images.shape == (2, 32, 32)
     assert np.corrcoef(images.reshape(2, -1))[0, 1] > 0.85
     write(tmp_path / "a/3.png", np.zeros((80, 80), np.uint8))
+    with pytest.warns(UserWarning, match=r"no face.*3\.png"):
+        rest, labels = load_image_folder(tmp_path, crop_faces=True)
+    assert np.array_equal(rest, images)
+    assert len(labels) == 2
     with pytest.raises(NoFaceError, match=r"3\.png"):
-        load_image_folder(tmp_path, crop_faces=True)
+        load_images(tmp_path / "a/3.png", crop_faces=True)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
