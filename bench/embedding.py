@@ -192,7 +192,7 @@ def penalties(callers: Callers) -> Iterator[Row]:
         W, out = np.random.default_rng(0).random((2, frames, rank))
         steps = np.ones(frames - 1)
         chain = sparse.diags_array([steps, steps], offsets=[-1, 1], format="csr")
-        bands = np.array([chain.sum(axis=0), np.append(-steps, 0)])
+        bands = np.array([chain.sum(axis=0), np.concatenate([-steps, [0.0]])])
         banded = partial(sparse.diags_array, [-steps, bands[0], -steps], offsets=[-1, 0, 1])
         L = banded(format="csr")
         for kind, given, make in [

@@ -149,6 +149,7 @@ py::object shortcut(const py::function& function, const std::string& doc,
   return Shortcut::make(function, doc, count, [=](PyObject* const* values) {
     const py::object a = as_ready(values[0]), b = as_ready(values[1]);
     if (!is_ready_pair(a, b) || !is_plain_count(values[count - 1])) return py::object();
+    if (is_one_row(a) && is_one_row(b)) return py::object();  // Python warns of that layout.
     return warp(a, b, {values + 2, values[count - 1], type ? values[9] : Py_None}, type);
   });
 }

@@ -79,6 +79,12 @@ inline py::object as_ready(py::handle object) {
   return doubles ? doubles : py::reinterpret_borrow<py::object>(object);
 }
 
+// Whether a ready array is a single frame of several values.
+inline bool is_one_row(py::handle object) {
+  const auto* array = py::detail::array_proxy(object.ptr());
+  return array->nd == 2 && array->dimensions[0] == 1 && array->dimensions[1] > 1;
+}
+
 inline bool is_ready_pair(py::handle a, py::handle b) {
   return ready_size(a) && ready_size(a) == ready_size(b);
 }

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf import phases
 from pynmf._runtime import thread_count
-from pynmf.alignment._input import checked_sequence
+from pynmf.alignment._input import checked_sequence, shared_order
 from pynmf.alignment._paths import Path, resample, shared_clock
 from pynmf.alignment._scaling import enlarged, shrunk
 from pynmf.alignment._start import check_lengths, search_path
@@ -110,7 +110,9 @@ def align(
         phases.stabilize(clip, n_threads=n_threads) if stabilize and clip.ndim == 3 else clip
         for clip in clips
     )
-    start = search_path([clips] if a is clips[0] and b is clips[1] else [(a, b), clips], n_threads)
+    pairs = [clips] if a is clips[0] and b is clips[1] else [(a, b), clips]
+    columns = shared_order(frames_a, frames_b)
+    start = search_path([(x, y[..., columns]) for x, y in pairs], n_threads)
 
     model = TimeWarpedNMF(n_components, n_threads=n_threads, **JOINT_FIT)
     a, b = _moving_part(a), _moving_part(b)
@@ -120,7 +122,7 @@ def align(
     # The last warp looks at the coefficients alone.
     clocks = [LAST_TETHER**0.5 * clock for clock in shared_clock(start)]
     series = [np.column_stack([codes[n], clocks[n]]) for n in (0, 1)]
-    path = dtw(series[0], series[1], n_threads=n_threads).path
+    path = dtw(series[0], series[1], n_threads=n_threads).path if len(start) > 1 else start
 
     along_a, along_b = codes[0][path[:, 0]], codes[1][path[:, 1]]
     order = np.argsort(-np.mean((along_a - along_a.mean(axis=0)) * along_b, axis=0), kind="stable")

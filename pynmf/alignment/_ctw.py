@@ -22,6 +22,7 @@ from pynmf.alignment._pca import (
     minus,
     principal_components,
 )
+from pynmf.engine.labels import keep_columns
 from pynmf.warping import dtw
 
 # Weak components correlate along any path, and then hold the path where it is.
@@ -127,6 +128,7 @@ class CTW(BaseEstimator):
             message = f"CTW's path was still changing after max_iter={self.max_iter} steps"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
+        keep_columns(self, [X1, X2], reset=True)
         self.path_, self.correlations_ = best.path, best.correlations
         self.components_ = tuple(best.turns[n].T @ axes[n] for n in (0, 1))
         visits = (np.bincount(frames) / len(frames) for frames in best.path.T)
@@ -140,6 +142,7 @@ class CTW(BaseEstimator):
     def transform(self, X1: ArrayLike, X2: ArrayLike) -> tuple[Doubles, Doubles]:
         """Project both sequences onto the canonical directions, each on its own clock."""
         check_is_fitted(self)
+        keep_columns(self, [X1, X2], reset=False)
         rows = _checked(X1, X2, least=1)
         for n, (X, mean) in enumerate(zip(rows, self.means_, strict=True), 1):
             if X.shape[1] != len(mean):

@@ -130,7 +130,7 @@ def _anchors(states: Floats, count: int) -> tuple[Floats, Floats]:
     frames, anchors = np.arange(len(states)), np.arange(count)
     steps = np.linalg.norm(np.diff(states, axis=0), axis=1) + TINY
     steps = ARC_SHARE * steps / steps.sum() + (1 - ARC_SHARE) / len(steps)
-    places = np.append(0, np.cumsum(steps)) * (count - 1)
+    places = np.concatenate([[0.0], np.cumsum(steps)]) * (count - 1)
     spread = np.maximum(1 - abs(places[:, None] - anchors), 0)
     # Where anchors are denser than frames, they lie between the two nearest.
     gather = spread.T + np.maximum(1 - abs(np.interp(anchors, places, frames)[:, None] - frames), 0)

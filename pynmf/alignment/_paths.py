@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.engine.checks import refuse_masked
+from pynmf.engine.checks import unmasked
 
 Path = NDArray[np.intp]
 
@@ -105,8 +105,7 @@ def resample(
     if onto not in ("a", "b"):
         raise ValueError(f"onto must be 'a' or 'b'; got {onto!r}")
     clock, source = checked_path(path).T[:: 1 if onto == "a" else -1]
-    refuse_masked(values, "values")
-    items = np.asarray(values)
+    items = unmasked("values", values)
     if items.shape[:1] != (source[-1] + 1,):
         raise ValueError(
             f"values must have one item for each of the {source[-1] + 1} frames of "

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
+from scipy.sparse import issparse
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from pynmf.engine.checks import refuse_masked
+from pynmf.engine.checks import unmasked
 
 Doubles = NDArray[np.float64]
 Reduction = str | int | float | None
@@ -26,9 +27,8 @@ STRONG = 1e-4  # Above this share, the Gram matrix alone gives a component's sco
 
 def as_rows(X: ArrayLike, name: str = "X") -> Any:
     """A stack of images as one row a frame. Anything else is left for scikit-learn to check."""
-    refuse_masked(X, name)
-    if not hasattr(X, "shape"):
-        X = np.asarray(X)
+    if not (hasattr(X, "columns") or issparse(X)):
+        X = unmasked(name, X)
     shape: Any = getattr(X, "shape", ())
     return np.reshape(X, (shape[0], math.prod(shape[1:]))) if len(shape) == 3 else X
 

@@ -20,6 +20,7 @@ from pynmf.alignment._pca import (
     minus,
     principal_components,
 )
+from pynmf.engine.labels import keep_columns
 
 
 class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -71,6 +72,7 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_transform(self, X: ArrayLike, y: object = None) -> NDArray[Any]:
         """`fit`, and return what `transform` would, to rounding."""
         self._validate_params()
+        keep_columns(self, [X], reset=True)
         rows = validate_data(self, as_rows(X), ensure_min_samples=2)
         mean, axes, scores = principal_components(
             rows, self.pca, self.n_components, math.isqrt(len(rows))
@@ -91,6 +93,7 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> NDArray[Any]:
         """The slow features of each frame: float32 if `X` is, and otherwise float64."""
         check_is_fitted(self)
+        keep_columns(self, [X], reset=False)
         rows = validate_data(self, as_rows(X), reset=False)
         return _in_precision_of(rows, minus(rows, self.mean_) @ self.components_.T)
 

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from pynmf._core import nmf as core
 from pynmf._core.alignment import WarpSolver
 from pynmf._runtime import thread_count
-from pynmf.alignment._input import checked_sequence
+from pynmf.alignment._input import checked_sequence, shared_order
 from pynmf.alignment._paths import Path, first_path, shared_clock
 from pynmf.alignment._start import search_path
 from pynmf.engine import checks
 from pynmf.engine.data import Dense
+from pynmf.engine.labels import keep_columns
 from pynmf.engine.problem import Problem
 from pynmf.factorization import GNMF, SFNMF
 
@@ -142,12 +143,14 @@ class TimeWarpedNMF(BaseEstimator):
         """
         sequences = checked_sequence(X1, "X1"), checked_sequence(X2, "X2")
         problems = self._problems(sequences, graphs)
-        solver, converged = self._solve(problems, self._first_path(sequences))
+        path = self._first_path((sequences[0], sequences[1][..., shared_order(X1, X2)]))
+        solver, converged = self._solve(problems, path)
         dtypes = [problem.data.dtype for problem in problems]
         coefficients = tuple(solver.coefficients(n).astype(dtypes[n]) for n in (0, 1))
         bases = tuple(solver.basis(n).astype(dtypes[n]) for n in (0, 1))
         error = math.hypot(*(problems[n].error(coefficients[n], bases[n]) for n in (0, 1)))
 
+        keep_columns(self, [X1, X2], reset=True)
         self.coefficients_, self.components_, self.reconstruction_err_ = coefficients, bases, error
         self.path_, self.scales_ = solver.path(), (solver.scale(0), solver.scale(1))
         self.objective_history_ = solver.history()
@@ -162,6 +165,7 @@ class TimeWarpedNMF(BaseEstimator):
     ) -> tuple[Array, Array]:
         """The coefficients of each sequence for its own components and penalty, uncoupled."""
         check_is_fitted(self)
+        keep_columns(self, [X1, X2], reset=False)
         problems = self._problems((checked_sequence(X1, "X1"), checked_sequence(X2, "X2")), graphs)
         for n, (problem, basis) in enumerate(zip(problems, self.components_, strict=True), 1):
             if (features := problem.data.shape[1]) != basis.shape[1]:

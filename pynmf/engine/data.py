@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pynmf._core import nmf as core
+from pynmf.engine.checks import unmasked
 
 NATIVE_TYPES = (np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.uint8))
 UNLIMITED = 2**62
@@ -26,7 +27,7 @@ def native_type(dtype: np.dtype) -> np.dtype:
 
 def native(block: Any) -> np.ndarray:
     """The block as the core reads it, copied only if it has to be."""
-    block = np.asarray(block)
+    block = unmasked("X", block)
     if block.dtype in NATIVE_TYPES and block.flags.aligned:
         return block
     return block.astype(native_type(block.dtype))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf.alignment._paths import checked_path
-from pynmf.engine.checks import refuse_masked
+from pynmf.engine.checks import unmasked
 from pynmf.phases import PHASES, segments_of
 from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET
 from pynmf.warping import dtw
@@ -161,16 +161,14 @@ def alignment_accuracy(
 
 
 def _checked_labels(labels: ArrayLike, name: str) -> NDArray[np.intp]:
-    refuse_masked(labels, name)
-    codes = np.asarray(labels)
+    codes = unmasked(name, labels)
     if codes.ndim != 1 or not len(codes) or not np.isin(codes, range(len(PHASES))).all():
         raise ValueError(f"{name} must hold 0, 1, 2 or 3 for each frame")
     return codes.astype(np.intp)
 
 
 def _checked_numbers(values: ArrayLike, name: str, length: int | None = None) -> NDArray[Any]:
-    refuse_masked(values, name)
-    array = np.asarray(values, np.float64)
+    array = np.asarray(unmasked(name, values), np.float64)
     if array.ndim == 0 or array.size == 0 or not np.isfinite(array).all():
         raise ValueError(f"{name} must be an array of finite numbers, and not empty")
     if length not in (None, len(array)):

@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state
 
 from pynmf._core import nmf as core
+from pynmf._docstrings import paste
 from pynmf._runtime import thread_count
-from pynmf.engine import checks, fitting
+from pynmf.engine import checks, fitting, labels
 from pynmf.engine.data import Data
 from pynmf.engine.problem import Problem
 from pynmf.engine.starts import Factors
@@ -89,6 +90,18 @@ def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) ->
         raise
 
 
+def in_order_of(X: Any, name: str, basis: Any) -> Any:
+    """A caller's components, with their columns in the order of X's if both have labels."""
+    return labels.matched(name, basis, labels.axes_of(X)[1:])
+
+
+def given_start(X: Any, W: Any, H: Any, sizes: tuple[int, int, int]) -> Factors:
+    """A caller's W and H, for these counts of rows, components and columns."""
+    rows, components = ([*labels.axes_of(each), labels.Axis()][0] for each in (X, H))
+    H = given_factor("H", in_order_of(X, "H", H), sizes[1:])
+    return given_factor("W", labels.matched("W", W, [rows, components]), sizes[:2]), H
+
+
 class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """X ~ WH, with W the transformed data and H in ``components_``."""
 
@@ -109,10 +122,9 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared}", SHARED_DOC)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{loss}", LOSS_DOC)
-        if (method := vars(cls).get("fit_transform")) and method.__doc__:
-            method.__doc__ = method.__doc__.replace("{entries}", ENTRIES_DOC)
+        paste(cls, shared=SHARED_DOC, loss=LOSS_DOC)
+        if method := vars(cls).get("fit_transform"):
+            paste(method, entries=ENTRIES_DOC)
 
     def _penalty(self, data: Data, **structure: Any) -> core.Penalty:
         """The penalty on this data. `structure` holds the estimator's own arguments of `fit`."""
@@ -126,6 +138,12 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         mask, weights = structure.pop("mask", None), structure.pop("weights", None)
         if type(X) is np.ndarray and mask is None and weights is None:
             return as_matrix(self, X, reset)
+        if axes := labels.axes_of(X):
+            mask = labels.matched("mask", mask, axes)
+            weights = labels.matched("weights", weights, axes)
+            for name, count in (("graph", 2), ("times", 1)):
+                if name in structure:
+                    structure[name] = labels.matched(name, structure[name], axes[:1] * count)
         X, own = _missing.split_masked(X)
         matrix = as_matrix(self, X, reset)
         shapes = matrix.shape, getattr(self, "image_shape_", None)
@@ -172,16 +190,12 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         with fitting.all_or_nothing(self):
             matrix = self._matrix(X, True, structure)
             rows, columns = matrix.shape
-            fixed = self.fixed_components
-            fixed = (
-                fixed
-                if fixed is None
-                else checks.factor("fixed_components", fixed, (None, columns))
-            )
+            fixed = in_order_of(X, "fixed_components", self.fixed_components)
+            if fixed is not None:
+                fixed = checks.factor("fixed_components", fixed, (None, columns))
             rank = self._rank(columns, H if init == "custom" else None, fixed)
             if init == "custom":
-                H = given_factor("H", H, (rank, columns))
-                init, n_init = (given_factor("W", W, (rows, rank)), H), 1
+                init, n_init = given_start(X, W, H, (rows, rank, columns)), 1
                 for name, factor in zip("WH", init, strict=True):
                     if not factor.any():
                         raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
@@ -240,6 +254,9 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _transform(self, X: Any, **structure: Any) -> np.ndarray:
         basis = self._basis()
         matrix = self._matrix(X, False, structure)
+        if type(basis) is not np.ndarray or not hasattr(self, "n_components_"):  # Set by hand.
+            basis = in_order_of(X, "components_", basis)
+            basis = checks.factor("components_", basis, (None, matrix.shape[1]))
         return self._problem(matrix, len(basis), 0, **structure).encode(basis)
 
     def _basis(self) -> np.ndarray:
@@ -254,7 +271,10 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that coefficients X, of shape (n_samples, n_components), stand for."""
-        basis = self._basis()
+        basis = np.asarray(self._basis())
+        if type(X) is not np.ndarray:
+            checks.refuse_masked(checks.intact("X", X), "X")
+            X = labels.matched("X", X, [labels.Axis(self._component_names())])
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
         plain = plain and math.isfinite(np.vdot(X, X))
         coefficients = X if plain else check_array(X, accept_sparse=True)
@@ -264,6 +284,10 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             )
         # NumPy's matmul is several times slower than this for an outer product.
         return coefficients * basis if plain and len(basis) == 1 else coefficients @ basis
+
+    def _component_names(self) -> Any:
+        axes = labels.axes_of(self.components_)
+        return axes[0].labels if axes else self.get_feature_names_out()
 
     @property
     def _n_features_out(self) -> int:

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from pynmf.engine import checks
+from pynmf.engine import checks, labels
 from pynmf.engine.data import NATIVE_TYPES, UNLIMITED, Data, Dense
 from pynmf.engine.sparse import Sparse
 from pynmf.engine.streamed import StoredMatrix, Streamed, block_bytes, is_stored
@@ -27,7 +27,12 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         raise ValueError("X has masked entries, which only NMF, SFNMF and GNMF can leave out")
     if isinstance(X, list | tuple):
-        X = np.asarray(X)
+        X = checks.unmasked("X", X)
+    elif type(X) is not np.ndarray:
+        checks.intact("X", X)
+    labels.keep_columns(estimator, [X], reset)
+    if hasattr(X, "dims") and hasattr(X, "coords"):  # An xarray.
+        X = checks.unmasked("X", X)
     shape: Any = getattr(X, "shape", ())
     image_shape = tuple(shape[1:]) if len(shape) == 3 else None
     if is_stored(X):
@@ -47,7 +52,7 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if plain and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        if estimator.n_features_in_ == X.shape[1]:
+        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
             return X
     matrix = X
     if not isinstance(X, StoredMatrix):

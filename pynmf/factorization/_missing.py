@@ -9,6 +9,7 @@ from scipy import sparse
 
 from pynmf._core import nmf as core
 from pynmf._core import weighted
+from pynmf.engine.checks import intact, unmasked
 from pynmf.engine.data import Data, native
 from pynmf.engine.weighted import NOT_IN_MEMORY, Hidden
 from pynmf.factorization._input import as_data
@@ -25,7 +26,9 @@ def split_masked(X: Any) -> tuple[Any, np.ndarray | None]:
 
 def as_mask(mask: Any, shape: tuple[int, int], image_shape: tuple[int, ...] | None) -> Any:
     """A boolean matrix that broadcasts to `shape`, or a canonical sparse one of that shape."""
-    mask = _spread("mask", mask, shape, image_shape)
+    mask = _spread(
+        "mask", np.ma.filled(mask, True) if np.ma.isMA(mask) else mask, shape, image_shape
+    )
     if mask.dtype != bool:
         raise ValueError(
             f"mask must be boolean, with True where an entry is left out; got dtype {mask.dtype}. "
@@ -65,9 +68,9 @@ def _spread(
 
     if sparse.issparse(given):
         if given.shape == shape:
-            return _canonical(given)
+            return _canonical(intact(name, given))
     else:
-        given = np.asarray(given)
+        given = unmasked(name, given)
         if fits(shape):
             return np.atleast_2d(given)
         if image_shape and fits((shape[0], *image_shape)):

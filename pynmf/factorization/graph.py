@@ -1,6 +1,6 @@
 """Graph-regularised NMF (Cai, He, Han and Huang 2011)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -35,6 +35,9 @@ class GNMF(BaseFactorization):
     >>> GNMF(3, weighting="heat").fit_transform(X).shape
     (30, 3)
     """
+
+    # For scikit-learn's metadata routing, which cannot see these in `fit`'s signature.
+    __metadata_request__fit: ClassVar = dict.fromkeys(["graph", "mask", "weights"])
 
     def __init__(
         self,
@@ -120,7 +123,8 @@ class GNMF(BaseFactorization):
 
 def _symmetric_graph(graph: Any, rows: int) -> sparse.csr_array:
     """A caller's adjacency matrix, checked, with the larger weight of each link's directions."""
-    graph = sparse.csr_array(graph, dtype=np.float64)
+    checked = checks.intact if sparse.issparse(graph) else checks.unmasked
+    graph = sparse.csr_array(checked("graph", graph), dtype=np.float64)
     if graph.shape != (rows, rows):
         raise ValueError(
             f"graph must have shape {(rows, rows)}, as X has {rows} rows; got {graph.shape}"

@@ -1,7 +1,7 @@
 """Plain NMF, with scikit-learn's parameters and objective."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from pynmf._core import nmf as core
 from pynmf.engine import checks
 from pynmf.engine.data import Data
 from pynmf.engine.fitting import Callback
-from pynmf.factorization._base import TOL, BaseFactorization, given_factor
+from pynmf.factorization._base import TOL, BaseFactorization, given_factor, in_order_of
 
 
 class NMF(BaseFactorization):
@@ -42,6 +42,9 @@ class NMF(BaseFactorization):
     array([[1., 2., 0.],
            [3., 6., 0.]])
     """
+
+    # For scikit-learn's metadata routing, which cannot see these in `fit`'s signature.
+    __metadata_request__fit: ClassVar = dict.fromkeys(["mask", "weights"])
 
     def __init__(
         self,
@@ -152,7 +155,7 @@ def non_negative_factorization(
     rank = None if n_components in (None, "auto") else checks.whole("n_components", n_components, 1)
     entries = {"mask": mask, "weights": weights}
     matrix = model._matrix(X, True, entries)
-    H = given_factor("H", H, (rank, matrix.shape[1]))
+    H = given_factor("H", in_order_of(X, "H", H), (rank, matrix.shape[1]))
     checks.whole("n_components", len(H), 1, checks.MAX_RANK)
     W = model._problem(matrix, len(H), 0, **entries).encode(H)
     return W, H.astype(W.dtype), 1

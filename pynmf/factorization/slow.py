@@ -1,7 +1,7 @@
 """Slow-feature NMF."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class SFNMF(BaseFactorization):
     >>> SFNMF(3, smoothness=1).fit_transform(frames).shape
     (30, 3)
     """
+
+    # For scikit-learn's metadata routing, which cannot see these in `fit`'s signature.
+    __metadata_request__fit: ClassVar = dict.fromkeys(["lengths", "times", "mask", "weights"])
 
     def __init__(
         self,
@@ -87,7 +90,7 @@ class SFNMF(BaseFactorization):
         weight = checks.number("smoothness", self.smoothness)
         phi = [checks.number("phi", value, -np.inf) for value in np.ravel(self.phi).tolist()]
         lengths = [] if lengths is None else [checks.whole("lengths", n, 1) for n in lengths]
-        times = () if times is None else np.asarray(times, dtype=np.float64)
+        times = () if times is None else np.asarray(checks.unmasked("times", times), np.float64)
         return core.Penalty(
             core.Precision.autoregressive(data.shape[0], phi, lengths, times), weight
         )

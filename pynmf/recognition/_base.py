@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, check_random_state
 
+from pynmf._docstrings import paste
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
 from pynmf.engine.checks import unmasked
@@ -56,7 +57,7 @@ class WholeImageFactorization(BaseFactorization):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{fitting}", FITTING_DOC)
+        paste(cls, fitting=FITTING_DOC)
 
     def _signed(self) -> bool:
         """Whether the basis, and so the data, may be negative."""

@@ -15,6 +15,7 @@ from pynmf._core.nmf import Precision
 from pynmf.engine import checks
 from pynmf.engine.data import Dense
 from pynmf.engine.fitting import Callback, all_or_nothing
+from pynmf.engine.labels import Axis, matched
 from pynmf.factorization.neighbors import connect_neighbors
 from pynmf.recognition import _methods
 from pynmf.recognition._base import WholeImageFactorization
@@ -232,6 +233,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows, in the span of the basis around ``mean_``, that have these features."""
         gains = self._basis() @ self.projection_
+        X = checks.unmasked("X", matched("X", X, [Axis(self._component_names())]))
         return self.mean_ + super().inverse_transform(
             check_array(X) @ linalg.pinv(gains, rtol=1e-8)
         )

@@ -16,7 +16,7 @@ from pynmf.engine.data import Data
 from pynmf.engine.fitting import all_or_nothing
 from pynmf.engine.weighted import WeightedProblem, beta_of
 from pynmf.factorization import NMF
-from pynmf.factorization._base import INITS, BaseFactorization
+from pynmf.factorization._base import INITS, BaseFactorization, in_order_of
 from pynmf.streaming import _batches, _online
 from pynmf.streaming._stopping import Plateau
 
@@ -138,7 +138,7 @@ class MiniBatchNMF(BaseFactorization):
             rows = _batches.batch(matrix, 0, matrix.shape[0])
             if first:
                 self._problem(rows, 1, 0)  # So that a bad entry is named by its place in X.
-                self._begin(rows, W, H)
+                self._begin(rows, W, in_order_of(X, "H", H))
             elif self.stream_["beta"] != beta_of(self.beta_loss):
                 raise ValueError("beta_loss cannot change within a stream; call fit, or clone it")
             elif (
@@ -162,7 +162,7 @@ class MiniBatchNMF(BaseFactorization):
             matrix = self._rows(X, reset=True)
             whole = self._problem(matrix, 1, 0)
             # The sample stays in the sums for a while, and speaks for the rows that come late.
-            sample = self._begin(matrix, W, H)
+            sample = self._begin(matrix, W, in_order_of(X, "H", H))
             tops = range(0, matrix.shape[0], self.batch_size)
             if len(tops) > 1:
                 self._step(sample)

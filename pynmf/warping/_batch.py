@@ -1,8 +1,9 @@
 """Warping many series against many."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import dtw as core
 from pynmf._runtime import thread_count
+from pynmf.engine.checks import unmasked
+from pynmf.engine.labels import Axis, axes_of, matched
 from pynmf.warping._input import (
     FLOAT32,
     FLOAT64,
@@ -19,6 +22,8 @@ from pynmf.warping._input import (
     Steps,
     as_floats,
     as_series,
+    frame_axes,
+    warn_of_one_frame,
 )
 
 Collection = ArrayLike | Iterable[ArrayLike]
@@ -38,11 +43,30 @@ class Neighbors(NamedTuple):
     distances: NDArray[np.float64]
 
 
-def _as_collection(values: Collection, name: str) -> Checked:
+def _as_collections(A: Collection, B: Collection, names: Sequence[str]) -> tuple[Checked, Checked]:
+    """Both, with labelled channels in the order of the first series that has labels."""
+    axes: list[Axis] = []
+
+    def in_order(name: str, values: Any, series: Any) -> Any:
+        if type(values) is np.ndarray:
+            return values
+        axes[:] = axes or frame_axes(series)
+        return matched(name, values, axes) if len(axes_of(series)) > 1 else values
+
+    a = _as_collection(A, names[0], in_order)
+    b = a if B is A else _as_collection(B, names[1], in_order)
+    if len(a) and a[0].size > 1 and all(len(series) == 1 for series in chain(a, b)):
+        warn_of_one_frame(a[0].size, stacklevel=3)
+    return a, b
+
+
+def _as_collection(values: Any, name: str, in_order: Callable[[str, Any, Any], Any]) -> Checked:
     """One array of shape (series, time, dim), or a list of series."""
     # A data frame iterates over its column names, so arrays are recognised first.
     if hasattr(values, "__array__") or not isinstance(values, Iterable):
-        stack = np.asanyarray(values)
+        if len(axes_of(values)) > 2 and len(values):
+            values = in_order(name, values, values[0])
+        stack = unmasked(name, values)
         if stack.dtype != object or stack.ndim != 1:
             stack = as_floats(stack, name)
             if stack.ndim < 2:
@@ -52,7 +76,8 @@ def _as_collection(values: Collection, name: str) -> Checked:
                 )
             return stack.reshape(*stack.shape[:2], math.prod(stack.shape[2:]))
         values = list(stack)
-    return [as_series(series, f"{name}[{index}]") for index, series in enumerate(values)]
+    named = ((f"{name}[{index}]", series) for index, series in enumerate(values))
+    return [as_series(in_order(label, series, series), label) for label, series in named]
 
 
 def _is_single(collection: Checked) -> bool:
@@ -114,8 +139,7 @@ def dtw_matrix(
            [3., 3., 0.]])
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    a = _as_collection(A, "A")
-    b = a if B is None or B is A else _as_collection(B, "B")
+    a, b = _as_collections(A, A if B is None else B, "AB")
     if client is None or not (len(a) and len(b)):
         return _matrix(a, b, options, thread_count(n_threads))
     a, b, _ = _in_one_precision(a, b)
@@ -131,9 +155,7 @@ def _matrix(a: Checked, b: Checked, options: Any, threads: int) -> NDArray[np.fl
 
 def _block(options: Any, pair: tuple[Checked, Checked], threads: int) -> NDArray[np.float64]:
     """On a worker, where arrays may arrive from the network unaligned."""
-    a = _as_collection(pair[0], "A")
-    b = a if pair[0] is pair[1] else _as_collection(pair[1], "B")
-    return _matrix(a, b, options, threads)
+    return _matrix(*_as_collections(*pair, "AB"), options, threads)
 
 
 def _on_cluster(
@@ -204,7 +226,7 @@ def dtw_nearest(
     ([[1, 0]], [[1.0, 3.0]])
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    a, b = _as_collection(queries, "queries"), _as_collection(candidates, "candidates")
+    a, b = _as_collections(queries, candidates, ("queries", "candidates"))
     if not isinstance(k, Integral) or not 1 <= k <= len(b):
         raise ValueError(f"k must be from 1 to the number of candidates, {len(b)}; got {k!r}")
     found = Neighbors(np.empty((len(a), k), np.intp), np.empty((len(a), k)))

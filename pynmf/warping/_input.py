@@ -1,11 +1,13 @@
 """Turns a caller's series into arrays for the core, which checks shapes, values and options."""
 
+import warnings
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.engine.checks import refuse_masked
+from pynmf.engine.checks import unmasked
+from pynmf.engine.labels import Axis, axes_of, matched
 
 Metric = Literal["squared", "absolute", "euclidean", "cosine"]
 Steps = Literal["symmetric1", "symmetric2", "asymmetric"]
@@ -17,9 +19,8 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """float32 stays as it is, and other real numbers become float64."""
     if type(values) is not np.ndarray:
-        refuse_masked(values, name)
         try:
-            values = np.asarray(values)
+            values = unmasked(name, values)
         except ValueError as error:
             raise ValueError(f"{name} is not an array of numbers: {error}") from None
     dtype = values.dtype
@@ -37,9 +38,25 @@ def as_series(values: ArrayLike, name: str) -> Floats:
     return series if series.ndim <= 2 else series.reshape(len(series), series[:1].size)
 
 
+def frame_axes(series: Any) -> list[Axis]:
+    """The labels by which frames are compared. Those of the times take no part."""
+    axes = axes_of(series)
+    return [Axis(None, axes[0].dimension), *axes[1:]] if len(axes) > 1 else []
+
+
+def warn_of_one_frame(dim: int, stacklevel: int) -> None:
+    warnings.warn(
+        f"each series is one frame of {dim} values, so nothing is warped. Time comes before the "
+        "channels: for aeon's and sktime's (series, channel, time), pass X.swapaxes(-1, -2)",
+        stacklevel=stacklevel + 1,
+    )
+
+
 def as_pair(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
     """Two series of one precision."""
-    x, y = as_series(a, "a"), as_series(b, "b")
+    x, y = as_series(a, "a"), as_series(matched("b", b, frame_axes(a)), "b")
+    if len(x) == len(y) == 1 and x.size > 1:
+        warn_of_one_frame(x.size, stacklevel=3)
     if x.dtype != y.dtype:
         x, y = x.astype(FLOAT64, copy=False), y.astype(FLOAT64, copy=False)
     return x, y

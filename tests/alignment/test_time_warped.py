@@ -189,7 +189,9 @@ def test_any_pair_gives_a_path_and_finite_factors(X1, X2, options):
         assert (np.isfinite(values) & (values >= 0)).all()
     precise = all(W.dtype == np.float64 for W in model.coefficients_)
     if precise and options["formulation"] == "invariant":
-        assert (np.diff(history) <= 1e-6 * max(history[0], 1)).all()
+        # A sequence that never changes is scaled up until rounding shows in the objective.
+        energy = sum(np.square(X * s).sum() for X, s in zip((X1, X2), model.scales_, strict=True))
+        assert (np.diff(history) <= 1e-6 * max(history[0], 1) + 4e-15 * energy).all()
 
 
 @pytest.mark.parametrize(

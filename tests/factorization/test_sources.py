@@ -69,7 +69,7 @@ def test_repeated_entries_add_up_and_are_left_alone():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_exact_and_empty_sparse_matrices(dtype):
-    blocks = sparse.block_diag([np.outer([1, 2, 3], [4, 5])] * 4, "csr", dtype)
+    blocks = sparse.csr_array(np.kron(np.eye(4), np.outer([1, 2, 3], [4, 5])), dtype=dtype)
     assert 0 <= NMF(4).fit(blocks).reconstruction_err_ < 1e-3
     assert NMF(2).fit(sparse.csr_array((5, 7), dtype=dtype)).reconstruction_err_ == 0
 
