@@ -1,6 +1,8 @@
 """MiniBatchNMF against scikit-learn's, and files against NumPy's and joblib's."""
 
 import os
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -11,7 +13,6 @@ from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn import decomposition
 from threadpoolctl import threadpool_limits
@@ -19,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from bench._common import DATA, clock, table, timed
 from bench._nmf import matrix
 from pynmf import NMF
-from pynmf.files import load, read_matrix, save, write_table
+from pynmf.files import load, read_matrix, save
 from pynmf.streaming import MiniBatchNMF
 
 BATCH = 1024
@@ -128,31 +129,21 @@ def corners() -> Iterator[list[object]]:
 
 def tables(path: Path) -> Iterator[list[object]]:
     for shape, pattern in [
-        ((30_000, 100), "%d"),
-        ((30_000, 100), "%.2f"),
-        ((30_000, 100), "%.17g"),
-        ((12, 9), "%.9g"),
-        ((3100, 90), "%.9g"),
-        ((90, 3100), "%.9g"),
-        ((200_000, 3), "%.9g"),
+        ((30_000, 100), "%.4f"),
+        ((12_500, 100), "%.17g"),
+        ((150, 20_000), "%.4f"),
+        ((250_000, 12), "%.4f"),
     ]:
-        np.savetxt(path, 100 * np.random.default_rng(0).random(shape), pattern, ",")
-        megabytes = path.stat().st_size / 1e6
-        ours, read = timed(partial(read_matrix, path, n_threads=1), 0.3)
-        threaded = timed(partial(read_matrix, path, n_threads=os.cpu_count()), 0.3)[0]
-        plain, X = timed(partial(np.loadtxt, path, delimiter=","), 0.3)
-        framed, frame = timed(partial(pd.read_csv, path, header=None), 0.3)
+        rng = np.random.default_rng(0)
+        X = rng.gamma(1, 2, (shape[0], 10)) @ rng.gamma(1, 2, (10, shape[1]))
+        np.savetxt(path, X * rng.gamma(20, 0.05, shape), pattern, ",")
+        ours, read = timed(partial(read_matrix, path), 1)
+        plain, X = timed(partial(np.loadtxt, path, delimiter=","), 1)
         assert np.array_equal(read.values, X)
-        assert np.allclose(frame, X)
-        theirs, expected = (
-            timed(partial(np.savetxt, path, X, "%.9g", ","), 0.3)[0],
-            path.read_text(),
-        )
-        written = timed(partial(write_table, read, path), 0.3)[0]
-        assert path.read_text() == expected
-        name = "{} x {}".format(*shape)
-        reading = 1e3 * ours, plain / ours, framed / threaded
-        yield [name, pattern, megabytes, *reading, 1e3 * written, theirs / written]
+        command = [sys.executable, "-m", "pynmf", "factorize", path, "--rank", "10"]
+        run = partial(subprocess.run, command, check=True, capture_output=True, cwd=path.parent)
+        megabytes = path.stat().st_size / 1e6
+        yield ["{} x {}".format(*shape), pattern, megabytes, ours, plain / ours, timed(run, 5)[0]]
 
 
 def save_npz(model: Any, path: Path) -> None:
@@ -188,17 +179,8 @@ def main() -> None:
     header = ["input", "rank", "beta", "fit, x", "error ratio", "partial_fit, x"]
     table("MiniBatchNMF on untuned inputs", header, corners())
     with tempfile.TemporaryDirectory() as folder:
-        header = [
-            "table",
-            "cells",
-            "MB",
-            "read, ms",
-            "x",
-            "all threads: pandas, x",
-            "write, ms",
-            "x",
-        ]
-        table("CSV, beside np.loadtxt and np.savetxt", header, tables(Path(folder, "table.csv")))
+        header = ["table", "cells", "MB", "read, s", "x", "pynmf factorize, s"]
+        table("CSV, beside np.loadtxt", header, tables(Path(folder, "table.csv")))
         header = ["components", "save, ms", "load, ms", "joblib: save, x", "load, x"]
         header += ["np.savez and fsync: save, x", "load, x"]
         title = "Saved models. joblib has no checksum, and does not wait for the disk"

@@ -2,7 +2,6 @@
 #include "nmf/products.hpp"
 #include "nmf_common.hpp"
 #include "streaming/online.hpp"
-#include "streaming/text_rows.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -36,22 +35,6 @@ void bind(py::module_& module) {
       },
       "sum"_a.noconvert(), "basis"_a, "gram"_a, "past"_a, "keep"_a, "offset"_a, "anchor"_a,
       "sweeps"_a, "threads"_a);
-  module.def("format_rows", [](const Doubles& values, char separator, char decimal) {
-    const auto rows = view<double>(values, "the values");
-    return without_gil([&] { return format_rows(rows, separator, decimal); });
-  });
-  module.def(
-      "parse_rows",
-      [](std::string_view text, const std::string& kinds, char separator, char decimal,
-         bool allow_missing, int threads) -> py::object {
-        const auto rows = without_gil([&] {
-          return parse_rows(text, {kinds, separator, decimal, allow_missing},
-                            interruptible(threads));
-        });
-        if (!rows) return py::none();
-        return py::make_tuple(to_numpy(rows->numbers), rows->texts, rows->lines);
-      },
-      "text"_a, "kinds"_a, "separator"_a, "decimal"_a, "allow_missing"_a, "threads"_a = 1);
 }
 
 const Submodule submodule("streaming", bind);

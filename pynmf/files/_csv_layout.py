@@ -11,12 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pynmf.files._cells import any_number, number
+from pynmf.files._columns import (
+    KEY_WORDS,
+    TOTAL,
+    Choice,
+    evenly_spaced,
+    listed,
+    ordered,
+    sort_columns,
+    stand_apart,
+    whole,
+)
 
 _DIGIT = re.compile(r"\d")
-_ID = re.compile(r"(.+[ _.])?id", re.I)
-_CLOCK = re.compile(
-    r"(index|no\.?|#|row|sample|frame|t|time(stamp)?|date|day|year)( ?[(\[_].*)?", re.I
-)
 
 
 class Row(NamedTuple):
@@ -26,12 +33,13 @@ class Row(NamedTuple):
 
 @dataclass
 class Layout:
-    """Where the numbers are. Columns in neither list are empty."""
+    """Where the numbers are. Columns in none of the lists are not wanted."""
 
     start: int  # The line of the first row of numbers, from 1.
     width: int
     numeric: list[int]
     textual: list[int]
+    empty: list[int]
     names: list[str]  # One for each of `width` columns, or none.
     notes: list[str]
 
@@ -40,6 +48,7 @@ def split_rows(lines: Iterable[str], separator: str, first: int) -> Iterator[Row
     """The rows that hold anything. `first` is the number of the first line."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = ("#" if line.startswith("# ") else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = first
     try:
@@ -53,6 +62,7 @@ def split_rows(lines: Iterable[str], separator: str, first: int) -> Iterator[Row
 
 def find_separator(lines: list[str]) -> str:
     """The first that splits numbers off most lines. A comma comes late: it may be a decimal one."""
+    lines = [line for line in lines if line[:1] != "#"] or lines
     lines = [line[:2000] for line in lines if _DIGIT.search(line)][-20:]
     counts, text = {",": 0}, "".join(lines)
     present = [mark for mark in "\t;|, " if mark in text or (mark == " " and "\t" in text)]
@@ -101,44 +111,44 @@ def commas_are_decimal(lines: list[str], first: int, decimal: str | None) -> boo
     return None
 
 
-def find_layout(
-    rows: list[Row],
-    plain: np.ndarray,
-    header: bool | None,
-    label_columns: int | None,
-    allow_missing: bool,
-) -> Layout:
-    """Judge by the first rows, and by any `plain` rows of numbers below them.
+def is_comment(cells: list[str], width: int) -> bool:
+    """Whether a row starts with # and is not one of the table, as ``#OTU ID`` may be."""
+    return cells[0].startswith("#") and (len(cells) != width or cells[0][-1] in "=:")
 
-    `header` and `label_columns` settle what they leave open.
-    """
-    values, words, filled = _classify(rows, plain)
-    widths = [len(row.cells) for row in rows] + [plain.shape[1]] * len(plain)
+
+def find_layout(
+    rows: list[Row], header: bool | None, choice: Choice, allow_missing: bool
+) -> Layout:
+    """Judge by the first rows. `header` and `choice` settle what they leave open."""
+    values, words, filled = _classify(rows)
+    plain = [row for row in rows if not row.cells[0].startswith("#")] or rows
+    for i, row in enumerate(rows):
+        if is_comment(row.cells, len(plain[-1].cells)):
+            values[i], words[i], filled[i] = np.nan, False, False
     numbers = ~np.isnan(values)
     if not numbers.any():
         raise ValueError("no numbers were found" + (f" up to line {rows[-1].line}" if rows else ""))
 
     # Rows with plenty of numbers say what each column is. Above them are titles and the header.
     counts = numbers.sum(1)
-    ranked = np.sort(counts[counts > 0])
-    quartile = np.interp(0.75 * (len(ranked) - 1), np.arange(len(ranked)), ranked)
-    body = np.flatnonzero(2 * counts > quartile)
-    width = Counter(widths[i] for i in body[::-1].tolist()).most_common(1)[0][0]
+    body = np.flatnonzero(2 * counts > np.quantile(counts[counts > 0], 0.75))
+    width = Counter(len(rows[i].cells) for i in body[::-1]).most_common(1)[0][0]
+    values, numbers, words, filled = (part[:, :width] for part in (values, numbers, words, filled))
     textual = 2 * words[body].sum(0) > (numbers | words)[body].sum(0)
-    textual[: label_columns or 0] = True
+    textual[: choice.label_columns or 0] = True
     numeric = (filled & ~words)[body[0] :].any(0) & ~textual
-    numeric[width:] = textual[width:] = False
     if not numbers[:, numeric].any():
         raise ValueError("no column of numbers was found")
 
     wordy = words[:, numeric].sum(1) > numbers[:, numeric].sum(1)
-    named = wordy & (2 * filled[:, numeric].sum(1) > numeric.sum())
-    named[: len(rows)] &= [
-        len(row.cells) == width or not row.cells[0].startswith("#") for row in rows
-    ]
+    short = textual[0] & (words.sum(1) == width - 1) & (width > 2)  # R leaves out the corner.
+    named = wordy & (short | (2 * filled[:, numeric].sum(1) > numeric.sum()))
     heads = _header_rows(rows[: body[0]], named) if header is not False else []
     if heads:
         first = heads[-1] + 1
+        dashes = set("".join(rows[first].cells)) <= set("-\u2013\u2014 ")  # For "no unit".
+        if dashes and numeric.sum() > 1 and (textual.any() or not allow_missing):
+            first += 1
     else:
         first = int((filled & ~words)[:, numeric].any(1).argmax())
         if header is None:
@@ -148,78 +158,49 @@ def find_layout(
     if first == len(rows):
         raise ValueError("there are no rows below the header")
 
-    keyed = textual[0] or _ordered(values[first:, 0])
-    names = _names([rows[i] for i in heads], numeric | textual, keyed, width)
-    if label_columns is None:
-        keys = _key_columns(values[first:], numeric, names)
-        textual[keys], numeric[keys] = True, False
-
+    kept = (filled & ~words).any(1) & [not TOTAL.fullmatch(row.cells[0].strip()) for row in rows]
+    values = values[first:][kept[first:]] if kept[first:].any() else values[first:]
+    names = _names([rows[i] for i in heads], values, numeric, textual)
     notes = []
     if titles := (heads or [first])[0]:
         notes.append(f"skipped the text up to line {rows[titles - 1].line}")
     if not heads and textual.any():
         notes.append(f"took line {rows[first].line} as data; pass --header if it names the columns")
-    if len(heads) > 1:
-        notes.append(f"took lines {rows[heads[0]].line} to {rows[heads[-1]].line} as the header")
-    if labels := np.flatnonzero(textual).tolist():
-        notes.append(f"rows are labelled by column {_listed(labels, names)}")
-    last = np.flatnonzero(numeric)[-1]
-    others = np.flatnonzero(~(numeric | textual)[:width]).tolist()
-    if blank := [j for j in others if (names[j] if names else j < last)]:
+    if heads and first > heads[0] + 1:
+        notes.append(f"took lines {rows[heads[0]].line} to {rows[first - 1].line} as the header")
+    last, empty = np.flatnonzero(numeric)[-1], ~(numeric | textual)
+    if blank := [j for j in np.flatnonzero(empty).tolist() if (names[j] if names else j < last)]:
         numeric[blank] = allow_missing
-        notes += [f"left out the empty column {_listed(blank, names)}"] * (not allow_missing)
+        notes += [f"left out the empty column {listed(blank, names)}"] * (not allow_missing)
+    data, labels, remarks = sort_columns(values, names, numeric, textual, choice)
+    empty &= not choice.columns
+    empty[data + labels] = False
     start = rows[first].line
     if heads and width == 1:  # Empty rows below the header are cells of its column.
         start = rows[first - 1].line + rows[first - 1].cells[0].count("\n") + 1
-    return Layout(start, width, np.flatnonzero(numeric).tolist(), labels, names, notes)
+    return Layout(
+        start, width, data, labels, np.flatnonzero(empty).tolist(), names, notes + remarks
+    )
 
 
-def _classify(rows: list[Row], plain: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _classify(rows: list[Row]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The value of each cell or NaN, whether it is text, and whether it holds anything."""
-    shape = len(rows) + len(plain), max((len(row.cells) for row in rows), default=0)
+    shape = len(rows), max((len(row.cells) for row in rows), default=0)
     values, words, filled = np.full(shape, np.nan), np.zeros(shape, bool), np.zeros(shape, bool)
-    below = np.s_[len(rows) :, : plain.shape[1]]
-    values[below], filled[below] = plain, True
     for i, row in enumerate(rows):
-        if "_" not in "".join(row.cells):
-            with suppress(ValueError):  # Most rows are plain numbers.
-                values[i, : len(row.cells)] = list(map(float, row.cells))
-                filled[i, : len(row.cells)] = True
-                continue
-        cells = [any_number(cell) for cell in row.cells]
-        values[i, : len(cells)] = cells
-        words[i, : len(cells)] = [cell is None for cell in cells]
-        filled[i, : len(cells)] = [bool(cell.strip()) for cell in row.cells]
+        cells = row.cells
+        with suppress(ValueError):  # Most rows are plain numbers, after a label.
+            if "_" not in "".join(cells[1:]):
+                values[i, 1 : len(cells)], filled[i, 1 : len(cells)] = (
+                    [*map(float, cells[1:])],
+                    True,
+                )
+                cells = cells[:1]
+        numbers = [any_number(cell) for cell in cells]
+        values[i, : len(cells)] = numbers
+        words[i, : len(cells)] = [value is None for value in numbers]
+        filled[i, : len(cells)] = [bool(cell.strip()) for cell in cells]
     return values, words, filled
-
-
-def _listed(columns: list[int], names: list[str]) -> str:
-    shown = [repr(names[j][:40]) if names and names[j] else str(j + 1) for j in columns[:8]]
-    return ", ".join(shown + ["..."] * (len(columns) > 8))
-
-
-def _key_columns(values: np.ndarray, numeric: np.ndarray, names: list[str]) -> list[int]:
-    """The columns of numbers that label the rows: by their names, and by how they run."""
-
-    def is_key(j: int, name: str) -> bool:
-        column = values[:, j]
-        if _ID.fullmatch(name):
-            return len(name) > 2 or len(set(column)) == len(column)
-        if _CLOCK.fullmatch(name):
-            rises = 0 < column[0] < column[-1] and bool((column[1:] >= column[:-1]).all())
-            return rises or _ordered(column)
-        return j == 0 and not name
-
-    keys = [j for j, name in enumerate(names) if numeric[j] and is_key(j, name)]
-    if len(keys) == numeric.sum():
-        return []
-    counts = numeric[0] and 0 not in keys and len(values) > 5 and _evenly_spaced(values[:, 0])
-    if counts and numeric.sum() > 1 and not _evenly_spaced(values[:, numeric][:, 1]):
-        raise ValueError(
-            f"the first column runs {values[0, 0]:g}, {values[1, 0]:g}, ... and may label the "
-            "rows: pass --label-columns 1 if it does, or --label-columns 0 if it is data"
-        )
-    return keys
 
 
 def _header_rows(above: list[Row], named: np.ndarray) -> list[int]:
@@ -240,51 +221,49 @@ def _numbers_are_header(
         return len(values) > 1
     titled = any_number(corner) is None  # As in "time,400,410".
     keyed = numeric[0] and (titled or not corner)
-    top, *others = values[:, numeric][:, int(keyed) :]
-    if len(top) < 2 or not others:
+    table = values[:, numeric][:, int(keyed) :]
+    top, others = table[0], table[1:].T
+    if not others.size or np.isnan(top).any():
         return False
-    whole = titled and _whole(top) and not any(map(_whole, others))  # Such as sample numbers.
-    if not _ordered(top) and not whole:
-        return False
-    if keyed and _evenly_spaced(top) and _ordered(values[1:, 0]):
+    counts = np.array_equal(top, np.arange(len(top)))  # The names that pandas gives.
+    if keyed and (counts or evenly_spaced(top)) and ordered(values[1:, 0]):
         return True
-    counts = len(top) > 2 and np.array_equal(top, np.arange(len(top)))
-    regular = (counts or (len(top) > 4 and _evenly_spaced(top))) and not _evenly_spaced(others[0])
-    alone = len(top) > 7 and 2 * sum(map(_ordered, others)) <= len(others)
-    if titled or keyed or regular or alone:
+    distinct = len(set(top)) == len(top) > 1
+    rounder = whole(top) and not whole(others).any()
+    in_order = distinct and ordered(top)
+    if titled or keyed:
+        doubt = in_order or (distinct and rounder) or corner.lower() in KEY_WORDS
+    else:
+        even = (counts and distinct) or (len(top) > 4 and in_order and evenly_spaced(top))
+        alone = in_order and len(top) > 7 and 2 * ordered(others).sum() <= len(others.T)
+        doubt = alone or (even and not evenly_spaced(others[:, 0])) or (counts and rounder)
+    unlike = rounder or top.min() > 10 * np.nan_to_num(others).max()
+    if doubt or (distinct and unlike and len(table) > 5):
         raise ValueError(
-            f"line {row.line} runs {top[0]:g}, {top[1]:g}, ... and may name the columns: "
-            "pass --header if it does, or --no-header if it is data"
+            f"line {row.line} runs {', '.join(f'{x:g}' for x in top[:2])}, ... and may name the "
+            "columns: pass --header if it does, or --no-header if it is data"
         )
     return False
 
 
-def _names(heads: list[Row], used: np.ndarray, keyed: bool, width: int) -> list[str]:
+def _names(
+    heads: list[Row], values: np.ndarray, numeric: np.ndarray, textual: np.ndarray
+) -> list[str]:
     if not heads:
         return []
     columns = zip(*(row.cells for row in heads), strict=True)
     names = [" ".join(filter(None, map(str.strip, cells))) for cells in columns]
-    needed = np.flatnonzero(used[:width])[-1] + 1
-    if len(names) == needed - 1 and keyed:  # R leaves out the corner.
-        names.insert(0, "")
+    width, needed = len(numeric), np.flatnonzero(numeric | textual)[-1] + 1
+    if (
+        short := len(names) == int(needed) - 1
+    ):  # R leaves out the corner, above names that all differ.
+        distinct = numeric[0] and len(set(values[:, 0])) == len(values)
+        apart = distinct and (ordered(values[:, 0]) or stand_apart(values[:, numeric], [])[0])
+        names = [""] * bool(textual[0] or apart) + names
     if len(names) < needed or any(names[width:]):
         raise ValueError(
-            f"line {heads[-1].line} has {len(heads[-1].cells)} names for {needed} columns; "
-            "if it is not the header, pass --no-header"
+            f"line {heads[-1].line} has {len(heads[-1].cells)} names for {needed} columns: pass "
+            + "--label-columns 1 if the first column labels the rows, or " * short
+            + "--no-header if that line is not the header"
         )
     return (names + [""] * width)[:width]
-
-
-def _whole(values: np.ndarray) -> bool:
-    return bool((values == values.round()).all())
-
-
-def _ordered(values: np.ndarray) -> bool:
-    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
-
-
-def _evenly_spaced(values: np.ndarray) -> bool:
-    if len(values) < 3 or not (_ordered(values) and np.isfinite(values).all()):
-        return False
-    steps = np.diff(values)
-    return bool(np.allclose(steps, steps[0], rtol=0.05, atol=0))

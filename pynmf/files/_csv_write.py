@@ -3,7 +3,6 @@
 import os
 import re
 
-from pynmf._core import streaming
 from pynmf.files._table import Table
 
 _FORMULA = re.compile(r"(?!-\d+([.,]\d+)?\Z)(\s*[-=+@\uff0b\uff0d\uff1d\uff20]|[\t\r])")
@@ -44,10 +43,10 @@ def write_table(table: Table, path: str | os.PathLike[str]) -> None:
     with open(path, "w", encoding="ascii" if plain else "utf-8-sig", newline="") as file:
         if header:
             file.write(separator.join(map(_as_text, header)) + "\n")
-        step = 1 + 30_000 // columns
+        step, row = 1 + 30_000 // columns, separator.join(["%.9g"] * columns) + "\n"
         for first in range(0, rows, step):
             block = table.values[first : first + step]
-            text = streaming.format_rows(block, separator, table.decimal)
+            text = (row * len(block) % tuple(block.ravel().tolist())).replace(".", table.decimal)
             lines = text.splitlines(keepends=True) if labels else [text]
             starts = (map(_as_text, cells[first : first + step]) for cells in labels)
             file.writelines(map(separator.join, zip(*starts, lines, strict=True)))

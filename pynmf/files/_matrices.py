@@ -1,33 +1,43 @@
 """`read_matrix`: a reader for each kind of file."""
 
 import os
-import zipfile
-import zlib
+import re
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
-import numpy as np
-
 from pynmf._runtime import thread_count
-from pynmf.files._csv_read import read_csv
+from pynmf.files import _arrays, _counts, _sheets
 from pynmf.files._table import Table
 
-_ARRAYS = (".npy", ".npz", ".mtx", ".mtx.gz")
-_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_DAMAGE = (EOFError, KeyError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error)
+FORMATS = (
+    "tables (.csv, .tsv, .tab, .txt, .dat, .gct; also as .gz, .bz2, .xz, .zip), workbooks (.xlsx, "
+    ".xlsm, .xlsb, .xls, .ods), .parquet, .npy, .npz, .mtx, .mat, .h5, .hdf5, .h5ad, 10x folders"
+)
+_TEXT = re.compile(r"\.(csv|tsv|tab|txt|dat|gct|gz|bz2|xz|zip)$")
+_WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$")
+_PARQUET = re.compile(r"\.(parquet|pq)$")
+_ARRAYS = {
+    re.compile(r"\.npy$"): _arrays.read_npy,
+    re.compile(r"\.npz$"): _arrays.read_npz,
+    re.compile(r"\.mat$"): _arrays.read_matlab,
+    re.compile(r"\.(h5|hdf5?)$"): _arrays.read_hdf5,
+    re.compile(r"\.h5ad$"): _counts.read_anndata,
+    re.compile(r"\.mtx(\.gz|\.bz2|\.xz|\.zip)?$"): _counts.read_market,
+}
+_BY_NAME = ("columns", "drop", "keep")
 
 
 def is_matrix_file(path: str | os.PathLike[str]) -> bool:
-    """Whether the name is that of an array, a table or a workbook.
+    """Whether the name is that of an array, a table, a workbook or a 10x folder.
 
     Examples
     --------
     >>> is_matrix_file("counts.CSV"), is_matrix_file("smile.mp4")
     (True, False)
     """
-    return os.fspath(path).lower().endswith(_ARRAYS + _TEXT + _WORKBOOKS)
+    if (path := Path(path)).is_dir():
+        return bool(_counts.matrices_in(path)) or bool(_PARQUET.search(path.name.lower()))
+    return any(kind.search(path.name.lower()) for kind in (_TEXT, _WORKBOOK, _PARQUET, *_ARRAYS))
 
 
 def read_matrix(
@@ -36,20 +46,26 @@ def read_matrix(
     key: str | None = None,
     allow_missing: bool = False,
     n_threads: int | None = None,
-    **text_options: Any,
+    **options: Any,
 ) -> Table:
-    """Read a nonnegative matrix from ``.npy``, ``.npz``, ``.mtx`` or, for any other name, CSV.
+    """Read a nonnegative matrix, with its labels.
+
+    The name tells the format: ``docs/files.md`` lists them. Any other name is read as CSV.
 
     Parameters
     ----------
     path : path
         An ``.npy`` file is mapped, not copied, and sparse matrices stay sparse.
     key : str, optional
-        Which array of an ``.npz`` file to read, if it holds several matrices.
+        Which array, sheet, layer or type of feature to read, if the file holds several.
     allow_missing : bool
-        Read the empty cells of CSV, and those such as ``NA``, as NaN.
+        Read the empty cells of a table, and those such as ``NA``, as NaN.
     n_threads : int, optional
-        The most threads to read CSV with; all cores by default.
+        1 keeps the Parquet reader to one thread. The others use one in any case.
+    columns : list of str, optional
+        Only these are data. Each is a name, a number from 1, or a range such as ``"a:f"``.
+    drop, keep : list of str, optional
+        Columns that label the rows, and columns that are data, whatever they look like.
     encoding : str, default UTF-8
     separator, decimal : str, optional
     skip : int, default 0
@@ -74,59 +90,32 @@ def read_matrix(
     >>> table.values.tolist(), table.columns, table.labels
     ([[5.5, 7.0], [3.0, 1.25]], ['May', 'June'], [('city', ['Oslo', 'Rome'])])
     """
-    path = Path(path)
-    name, threads = path.name.lower(), thread_count(n_threads)
+    path, threads = Path(path), thread_count(n_threads)
+    options = {name: value for name, value in options.items() if value is not None}
+    if not path.is_dir():
+        path.open("rb").close()  # Some readers report a missing file as one in another format.
     try:
-        if name.endswith(_WORKBOOKS):
-            raise ValueError("workbooks are not read; save the sheet as 'CSV UTF-8'")
-        if key is not None and not name.endswith(".npz"):
-            raise ValueError("--key is for .npz files")
-        if not name.endswith(_ARRAYS):
-            return read_csv(path, allow_missing=allow_missing, threads=threads, **text_options)
-        if text_options:
-            raise ValueError(f"--{next(iter(text_options)).replace('_', '-')} is for text files")
-        values = _read_array(path, key)
-        if not _is_matrix(values):
-            raise ValueError(
-                "expected real numbers in 2 dimensions, or in 3 for a stack of images; "
-                f"found {values.dtype} of shape {values.shape}"
-            )
-        return Table(values)
-    except _DAMAGE as error:
-        raise ValueError(f"{path}: the file is damaged or cut short ({error})") from error
+        return _read(path, key, allow_missing, threads, options)
     except (ValueError, LookupError) as error:  # The second is for an unknown encoding.
-        raise ValueError(f"{path}: {error}") from error
+        known = "" if is_matrix_file(path) else f". The formats that are read are {FORMATS}"
+        raise ValueError(f"{path}: {error}{known}") from error
 
 
-def _is_matrix(values: Any) -> bool:
-    return values.ndim in (2, 3) and values.dtype.kind in "buif" and 0 not in values.shape
+def _read(path: Path, key: str | None, gaps: bool, threads: int, options: dict[str, Any]) -> Table:
+    def only(*allowed: str) -> None:
+        if extra := [name for name in options if name not in allowed]:
+            raise ValueError(f"--{extra[0].replace('_', '-')} is for text files")
 
-
-def _read_array(path: Path, key: str | None) -> Any:
-    if path.suffix.lower() == ".npy":
-        return np.lib.format.open_memmap(path, "r")
-    from scipy import io, sparse
-
-    if path.suffix.lower() != ".npz":
-        path.open("rb").close()  # SciPy reports a missing file as one in another format.
-        values = io.mmread(path)
-        return sparse.csr_array(values) if sparse.issparse(values) else values
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        if key is None and {"format", "shape", "data"} <= set(archive):
-            values = sparse.load_npz(path)
-            if hasattr(values, "check_format"):
-                values.check_format()
-            return values
-        if key is not None and key in archive:
-            return np.asarray(archive[key])
-        matrices = [name for name in archive if key is None and _holds_matrix(archive, name)]
-        if len(matrices) != 1:
-            raise ValueError(f"pass --key with one of its arrays: {', '.join(archive) or 'none'}")
-        return archive[matrices[0]]
-
-
-def _holds_matrix(archive: Any, name: str) -> bool:
-    try:
-        return _is_matrix(np.asarray(archive[name]))
-    except ValueError:  # An array of objects, such as labels, which only pickle could read.
-        return False
+    name = path.name.lower()
+    if _PARQUET.search(name):
+        only(*_BY_NAME, "label_columns")
+        return _sheets.read_parquet(path, key, gaps, threads, options)
+    readers = [reader for kind, reader in _ARRAYS.items() if kind.search(name)]
+    if path.is_dir() or readers:
+        only(*_BY_NAME)
+        table = (_counts.read_10x_folder if path.is_dir() else readers[0])(path, key)
+        return _arrays.checked(table, **options)
+    if _WORKBOOK.search(name):
+        only(*_BY_NAME, "label_columns", "header", "skip", "decimal")
+        return _sheets.read_workbook(path, key, allow_missing=gaps, **options)
+    return _sheets.read_text(path, key, allow_missing=gaps, **options)

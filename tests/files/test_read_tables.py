@@ -1,5 +1,4 @@
-import csv
-import io
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,11 @@ from hypothesis import strategies as st
 from scipy import io as scipy_io
 from scipy import sparse
 
-from pynmf._core import streaming
 from pynmf.files import Table, _csv_read, read_matrix, write_table
 
 CLEAN = "city,rain,sun,wind\nOslo,5.5,1200,0\nRome,0.25,31,4\nLima,7,2,1.5\n"
 VALUES = [[5.5, 1200, 0], [0.25, 31, 4], [7, 2, 1.5]]
+CELLS = ["1", "7", "2.5", "2,5", '"3,5"', "1.200", "", "NA", " 4", "nan", '"a,b"', ' "c"', "1e3"]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -81,7 +80,6 @@ def test_as_spreadsheets_save_it(read, monkeypatch, name, block):
         ('"a" "b"\n"1" 5 1\n"2" 2 7\n', ["a", "b"], [("", ["1", "2"])]),
         ("a,b,kind\n5,1,x\n2,7,y\n", ["a", "b"], [("kind", ["x", "y"])]),
         ("a,b,User ID\n5,1,07\n2,7,07\n", ["a", "b"], [("User ID", ["07", "07"])]),
-        ("time (s),a,b\n0.0,5,1\n0.5,2,7\n", ["a", "b"], [("time (s)", ["0.0", "0.5"])]),
         ('n,"a\n""A""",b\n"x,\ny",5,1\nz,2,7\n', ['a\n"A"', "b"], [("n", ["x,\ny", "z"])]),
     ],
 )
@@ -229,41 +227,29 @@ def test_any_text_gives_numbers_or_a_message(read, pieces, data):
     assert all(len(cells) == len(table.values) for _, cells in table.labels)
 
 
+@settings(max_examples=400)
 @given(
-    st.lists(st.floats(0, allow_infinity=False).map(abs), min_size=1, max_size=9),
-    st.sampled_from(["%r", "%.3f", "%.12f", "%.15g", "%e"]),
-    st.sampled_from(".,"),
+    st.lists(
+        st.lists(st.sampled_from(CELLS), min_size=3, max_size=3) | st.just([]),
+        min_size=1,
+        max_size=3,
+    ),
+    st.sampled_from([",.", ";,", "\t.", ",,", " ."]),
+    st.booleans(),
 )
-def test_the_core_rounds_as_python_does(numbers, pattern, decimal):
-    cells = [pattern % number for number in numbers]
-    text = ";".join(cells).replace(".", decimal) + "\n"
-    rows = streaming.parse_rows(text, "n" * len(cells), ";", decimal, False)
-    if rows is not None or (max(map(len, cells)) <= 15 and "e" not in text):
-        assert rows[0].tolist() == list(map(float, cells))
+def test_a_block_reads_as_it_does_cell_by_cell(read, rows, marks, allow_missing):
+    def outcome():
+        options = {"separator": marks[0], "decimal": marks[1], "label_columns": 1, "header": True}
+        try:
+            table = read("".join(lines), allow_missing=allow_missing, **options)
+        except ValueError as error:
+            return str(error)
+        return repr(table.values.tolist()), table.labels
 
-
-@given(st.lists(st.floats(), min_size=1, max_size=9), st.sampled_from(".,"))
-def test_the_core_writes_as_python_does(numbers, decimal):
-    expected = ";".join(f"{number:.9g}" for number in numbers).replace(".", decimal) + "\n"
-    assert streaming.format_rows(np.array([numbers]), ";", decimal) == expected
-
-
-def test_the_core_writes_every_magnitude_and_near_ties():
-    rng, powers = np.random.default_rng(0), 10.0 ** np.arange(-16, 12)[:, None]
-    ties = (rng.integers(10**8, 10**9, 200) + 0.5) / 1e8
-    edges = [1, 1.5, 9.999999994, 9.999999996, 1 - 1e-16, 1.024]
-    numbers = (powers * np.r_[rng.uniform(1, 10, 500), ties, edges]).ravel()
-    assert streaming.format_rows(numbers, ",", ".").split() == [f"{x:.9g}" for x in numbers]
-
-
-@settings(max_examples=300)
-@given(st.text('a1 ,"\n', max_size=14))
-def test_the_core_splits_as_the_csv_module_does(text):
-    rows = streaming.parse_rows(text, "tt", ",", ".", False)
-    if rows is not None:
-        lines = csv.reader(io.StringIO(text), skipinitialspace=True)
-        expected = [cell.strip() for line in lines if "".join(line).strip(" ") for cell in line[:2]]
-        assert [cell.strip() for cell in rows[1]] == expected
+    lines = [marks[0].join(row) + "\n" for row in ["nab", "x12", *rows]]
+    with mock.patch.object(_csv_read._Body, "_read_plain", return_value=False):
+        expected = outcome()
+    assert outcome() == expected
 
 
 @pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t.", ",,"])
@@ -310,8 +296,6 @@ def test_arrays_that_are_not_one_matrix(tmp_path):
         np.save(tmp_path / "bad.npy", array)
         with pytest.raises(ValueError, match=r"real numbers|Python objects"):
             read_matrix(tmp_path / "bad.npy")
-    with pytest.raises(ValueError, match="CSV UTF-8"):
-        read_matrix(tmp_path / "book.xlsx")
 
 
 @pytest.mark.parametrize("pattern", ["%d", "%.7f", "%.17g", "%.18e"])

@@ -1,2 +1,2 @@
-core_sources += files('online.cpp', 'format_rows.cpp', 'parse_rows.cpp')
+core_sources += files('online.cpp')
 binding_sources += files('../../bindings/streaming.cpp')
