@@ -10,10 +10,14 @@ import argparse
 import atexit
 import gc
 import logging
-from collections.abc import Sequence
+import signal
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pynmf import _core
 from pynmf.cli._messages import USER_ERRORS, describe, say
@@ -22,6 +26,29 @@ from pynmf.cli._messages import USER_ERRORS, describe, say
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message} (see '{self.prog} --help')\n")
+
+
+class _Terminated(KeyboardInterrupt):
+    """Its argument is the signal."""
+
+
+@contextmanager
+def _as_a_command() -> Iterator[None]:
+    """Show each warning as one line, and clean up after `kill` as after Ctrl-C."""
+
+    def terminate(number: int, frame: Any) -> NoReturn:
+        raise _Terminated(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    endings = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    before = {number: signal.signal(number, terminate) for number in endings if in_main}
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(str(message))
+            yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,10 +65,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # It logs what we report anyway.
     atexit.register(gc.freeze)  # Spares a last search of every loaded module for cycles.
     try:
-        return arguments.run(arguments) or 0
+        with _as_a_command():
+            return arguments.run(arguments) or 0
     except USER_ERRORS as error:
         say(f"error: {describe(error)}")
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         say("interrupted")
-        return 130
+        return 128 + (stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)

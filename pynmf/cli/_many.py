@@ -12,17 +12,13 @@ from typing import Any
 
 from pynmf import _core
 from pynmf.cli._messages import Note, describe, printable, say, shows_progress
-from pynmf.cli._output import output_folder, write_csv
+from pynmf.cli._output import identities, output_folder, write_csv
 from pynmf.engine.pool import spread
 
 Row = dict[str, Any]
 # Writes one clip's files into a folder, may leave notes, and returns its row of the summary.
 Analysis = Callable[[Path, Namespace, Path, Note], Row]
 
-_VIDEO_SUFFIXES = {
-    *(".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
-}
 _SUMMARY, _RECORD = "summary.csv", "record.json"
 _NOT_SETTINGS = {"videos", "out", "threads", "quiet", "run"}  # These do not change a result.
 
@@ -30,14 +26,18 @@ _NOT_SETTINGS = {"videos", "out", "threads", "quiet", "run"}  # These do not cha
 def find_clips(paths: Sequence[Path]) -> list[Path]:
     """Each path once, with the videos of a folder in its place. A folder that holds more images
     than videos is one clip."""
-    from pynmf.media._stills import IMAGE_SUFFIXES, files_in
+    from pynmf.media._listing import VIDEO_SUFFIXES, entries, named, others
+    from pynmf.media._stills import frames_among
 
     clips: dict[str, Path] = {}
     for path in paths:
-        videos = files_in(path, _VIDEO_SUFFIXES) if path.is_dir() else []
-        if videos and len(images := files_in(path, IMAGE_SUFFIXES)) > len(videos):
+        files = [file for file in entries(path) if not file.is_dir()] if path.is_dir() else []
+        videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        if videos and len(images := frames_among(files)) > len(set(videos) - set(images)):
             say(f"reading the {len(images)} images in {path} as one clip, and not its videos")
             videos = []
+        if videos and (skipped := others(files, videos)):
+            say(f"left out what is not named as a video: {named(skipped)}")
         for clip in videos or [path]:
             clips.setdefault(os.path.abspath(clip), clip)
     return list(clips.values())
@@ -51,6 +51,7 @@ def run_many(
 
     settings = {key: value for key, value in vars(arguments).items() if key not in _NOT_SETTINGS}
 
+    inputs = identities(clips)
     header = ["video", "status", *columns, "folder", "note"]
     jobs = list(zip(clips, _folder_names(clips), strict=True))
     bar = tqdm(
@@ -61,7 +62,7 @@ def run_many(
         clip, name = job
         each = Namespace(**vars(arguments) | {"quiet": True, "threads": threads})
         try:
-            row = _process(clip, arguments.out / name, each, analyse, settings)
+            row = _process(clip, arguments.out / name, each, analyse, settings, inputs)
             row |= {"status": "ok", "folder": name}
             if row["note"]:
                 say(row["note"])
@@ -71,7 +72,7 @@ def run_many(
         bar.update()
         return row | {"video": str(clip)}
 
-    with bar, output_folder(arguments.out) as scratch:
+    with bar, output_folder(arguments.out, inputs) as scratch:
         rows: list[Row] = []
         for result in spread(process, jobs, arguments.threads):
             if isinstance(result, Exception):
@@ -86,7 +87,7 @@ def run_many(
 
 
 def _process(
-    clip: Path, folder: Path, arguments: Namespace, analyse: Analysis, settings: Row
+    clip: Path, folder: Path, arguments: Namespace, analyse: Analysis, settings: Row, inputs: Any
 ) -> Row:
     """The row that an earlier run recorded for this clip and these settings, or else a new one."""
     made_from = _fingerprint(clip, settings)
@@ -97,7 +98,7 @@ def _process(
         ):
             return record["row"] | {"reused": True}
     notes: list[str] = []
-    with output_folder(folder) as scratch:
+    with output_folder(folder, inputs) as scratch:
         row = analyse(clip, arguments, scratch, notes.append)
         row["note"] = "; ".join(notes)
         files = _digests(scratch, os.listdir(scratch))

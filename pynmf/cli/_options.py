@@ -34,8 +34,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def part(text: str) -> int | str:
+    """Parse the number of a series or channel, or ``all``."""
+    if not (text.isdecimal() or text.lower() == "all"):
+        raise ArgumentTypeError(f"expected a number from 0, or all; got {text!r}")
+    return int(text) if text.isdecimal() else "all"
+
+
 def add_video_options(parser: ArgumentParser, default_region: str = "face", size: int = 64) -> None:
-    """Add --region, --start, --stop, --size and --fps, for `read_clip`."""
+    """Add --region, --start, --stop, --size, --fps, --series and --channel, for `read_clip`."""
     group = parser.add_argument_group("what to read")
     group.add_argument(
         "--region",
@@ -55,6 +62,9 @@ def add_video_options(parser: ArgumentParser, default_region: str = "face", size
     group.add_argument(
         "--fps", type=float, help="frames a second (default: the file's own times; 25 for images)"
     )
+    for name in ("series", "channel"):
+        about = f"which {name} of a TIFF file, from 0; 'all' takes them as frames"
+        group.add_argument(f"--{name}", type=part, metavar="N", help=about)
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -79,9 +89,8 @@ def read_clip(path: Path, arguments: Namespace, note: Note = say, **changes: Any
     """
     from pynmf.media import NoFaceError, VideoError, read_video
 
-    options = {
-        name: getattr(arguments, name) for name in ("region", "start", "stop", "size", "fps")
-    }
+    names = "region", "start", "stop", "size", "fps", "series", "channel"
+    options = {name: getattr(arguments, name) for name in names}
     options |= {"n_threads": arguments.threads, "progress": shows_progress(arguments.quiet)}
     options |= changes
     no_face = None

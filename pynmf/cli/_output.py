@@ -3,19 +3,32 @@
 import csv
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+Identity = tuple[int, int]
+
+
+def identities(inputs: Iterable[Path]) -> dict[Identity, Path]:
+    """The files that a command reads, by what they are on disk under any name or link."""
+    files = [file for path in inputs for file in (path.iterdir() if path.is_dir() else [path])]
+    return {_identity(file): file for file in files if file.exists()}
+
+
+def _identity(file: Path) -> Identity:
+    status = file.stat()
+    return status.st_dev, status.st_ino
+
 
 @contextmanager
-def output_folder(folder: Path) -> Iterator[Path]:
+def output_folder(folder: Path, inputs: Mapping[Identity, Path]) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` if the block succeeds.
 
-    They replace files of the same name and touch nothing else. After a failure or Ctrl-C,
-    `folder` is as it was, or absent if it was. Enter it before the work, so that a folder that
-    cannot be written is reported at once.
+    They replace files of the same name, but never one of the `inputs`, and touch nothing else.
+    After a failure or Ctrl-C, `folder` is as it was, or absent if it was. Enter it before the
+    work, so that a folder that cannot be written is reported at once.
     """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(errno.ENOTDIR, "is a file; --out names a folder", str(folder))
@@ -28,6 +41,8 @@ def output_folder(folder: Path) -> Iterator[Path]:
             for _, target in moves:
                 if target.is_dir():
                     raise IsADirectoryError(errno.EISDIR, "a folder is in the way", str(target))
+                if target.exists() and (read := inputs.get(_identity(target))):
+                    raise ValueError(f"the results would replace {read}; give another --out")
             for file, target in moves:
                 os.replace(file, target)
     except BaseException:

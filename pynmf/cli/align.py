@@ -15,7 +15,7 @@ from pynmf.cli._options import (
     region,
     seconds,
 )
-from pynmf.cli._output import output_folder, write_csv
+from pynmf.cli._output import identities, output_folder, write_csv
 
 if TYPE_CHECKING:
     from pynmf.alignment import Alignment
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> None:
     given = {name: getattr(arguments, f"{name}_b") for name in ("region", "start", "stop")}
     of_b = vars(arguments) | {name: value for name, value in given.items() if value is not None}
     sources = (arguments.a, arguments), (arguments.b, Namespace(**of_b))
-    with output_folder(arguments.out) as scratch:
+    with output_folder(arguments.out, identities([arguments.a, arguments.b])) as scratch:
         a, b = (_read(*source) for source in sources)
         result = align(a.frames, b.frames, n_threads=arguments.threads)
         _write_path(scratch / "path.csv", result, a, b)

@@ -14,15 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 from pynmf.cli._messages import describe, printable, say, shows_progress
 from pynmf.cli._options import add_run_options, add_video_options, positive, read_clip
-from pynmf.cli._output import output_folder
+from pynmf.cli._output import identities, output_folder
 
 if TYPE_CHECKING:
     import numpy as np
 
     from pynmf.files import Table
+    from pynmf.media import Video
 
 _SIZE = 128
 _TEXT_OPTIONS = ("encoding", "separator", "decimal", "skip", "header", "label_columns")
+_PART_OPTIONS = ("key", "columns", "drop", "keep")
 _MODEL_OPTIONS = ("solver", "smoothness", "beta_loss", "max_iter", "tol", "n_init")
 
 
@@ -37,7 +39,8 @@ def register(subparsers: Any) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help=".csv, .tsv, .txt, .npy, .npz, .mtx, a video, a TIFF stack or a folder of images",
+        help="a table, workbook, array, AnnData file or 10x folder; "
+        "or a video, TIFF stack or folder of images",
     )
     parser.add_argument(
         "--rank", type=positive, required=True, metavar="K", help="the number of components"
@@ -80,11 +83,17 @@ def _add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("tables and arrays, where the file leaves doubt").add_argument
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     add("--label-columns", type=count, metavar="N", help="the first N columns label the rows")
+    for name, about in (
+        ("--columns", "only these columns are data: names or numbers, as a,b or a:f"),
+        ("--drop", "these columns are not data, and label the rows"),
+        ("--keep", "these columns are data, though they differ from the others"),
+    ):
+        add(name, action="append", metavar="NAMES", help=about)
     add("--skip", type=count, metavar="N", help="pass over the first N lines")
     add("--separator", type=_separator, metavar="CHAR", help="a character, 'tab' or 'space'")
     add("--decimal", choices=(".", ","), metavar="CHAR", help="the decimal mark: . or ,")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--key", metavar="NAME", help="which array of an .npz file")
+    add("--key", metavar="NAME", help="which array, sheet, layer or type of feature")
 
 
 def count(text: str) -> int:
@@ -104,7 +113,7 @@ def _separator(text: str) -> str:
 
 
 def run(arguments: Namespace) -> None:
-    with output_folder(arguments.out) as folder, ExitStack() as stack:
+    with output_folder(arguments.out, identities([arguments.file])) as folder, ExitStack() as stack:
         table, times = _read(arguments)
         stack.enter_context(_no_collections())
         model, coefficients = _fit(arguments, table, times)
@@ -116,9 +125,6 @@ def run(arguments: Namespace) -> None:
         _write(folder, table, model, coefficients)
         _draw(folder, table, model, coefficients, times, f"{arguments.file.name}, {summary}")
         names = sorted(file.name for file in folder.iterdir())
-        for target in (arguments.out / name for name in names):
-            if target.exists() and target.samefile(arguments.file):
-                raise ValueError(f"the results would replace {arguments.file}; give another --out")
     print(f"{summary} after {model.n_iter_} iterations")
     print(f"wrote {', '.join(names)} in {printable(str(arguments.out))}")
 
@@ -143,20 +149,42 @@ def _read(arguments: Namespace) -> tuple[Table, np.ndarray | None]:
     """The matrix, and the time of each row if it is a video."""
     from pynmf.files import Table, is_matrix_file, read_matrix
 
-    path, options = arguments.file, _given(arguments, (*_TEXT_OPTIONS, "key"))
+    path, options = arguments.file, _given(arguments, _TEXT_OPTIONS + _PART_OPTIONS)
     if options or is_matrix_file(path):
         cut = arguments.region != "full" or arguments.size != _SIZE
-        if cut or _given(arguments, ("start", "stop", "fps")):
-            raise ValueError("--region, --start, --stop, --size and --fps are for video only")
+        if cut or _given(arguments, ("start", "stop", "fps", "series", "channel")):
+            raise ValueError(
+                "--region, --start, --stop, --size, --fps, --series and --channel are for video"
+            )
         table = read_matrix(
             path, allow_missing=arguments.missing, n_threads=arguments.threads, **options
         )
         for note in table.notes:
             say(note)
+        if names := [repr(name[:40]) for name in table.columns]:
+            shown = names if len(names) <= 12 else [*names[:6], "...", *names[-3:]]
+            say(f"the data is {len(table.columns):,} columns: {', '.join(shown)}")
         return table, None
-    video = read_clip(path, arguments)
+    video = _read_video(path, arguments)
     frames, seconds = list(map(str, video.numbers)), [f"{time:.4f}" for time in video.times]
     return Table(video.frames, labels=[("frame", frames), ("time", seconds)]), video.times
+
+
+def _read_video(path: Path, arguments: Namespace) -> Video:
+    from pynmf.files._matrices import FORMATS
+    from pynmf.media._listing import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from pynmf.media._source import UnknownFormatError
+
+    try:
+        return read_clip(path, arguments)
+    except (UnknownFormatError, ModuleNotFoundError) as error:
+        if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
+            raise
+        cause = "" if isinstance(error, UnknownFormatError) else f" For those, {error}"
+        raise ValueError(
+            f"the format of {path} is not known. Give --separator if it is a table in text. "
+            f"The formats are {FORMATS}, video, TIFF stacks and folders of images.{cause}"
+        ) from error
 
 
 def _fit(arguments: Namespace, table: Table, times: np.ndarray | None) -> tuple[Any, np.ndarray]:

@@ -16,7 +16,7 @@ from pynmf.cli._options import (
     read_clip,
     seconds,
 )
-from pynmf.cli._output import output_folder
+from pynmf.cli._output import identities, output_folder
 from pynmf.cli._phase_report import MEASURES, measures, segment_table, write_phases
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def run(arguments: Namespace) -> int:
     clips = find_clips(arguments.videos)
     if len(clips) > 1 or clips[0] not in arguments.videos:
         return run_many(clips, arguments, _summarise, MEASURES)
-    with output_folder(arguments.out) as scratch:
+    with output_folder(arguments.out, identities(clips)) as scratch:
         video, result = _analyse(clips[0], arguments, scratch, say)
     print(segment_table(result, video.numbers, video.times))
     if not result.labels.any():

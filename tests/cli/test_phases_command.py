@@ -8,6 +8,7 @@ import pytest
 from media_reference import portrait, write_video
 from PIL import Image
 
+from pynmf import read_video
 from pynmf.cli import main
 from pynmf.phases import PHASES, demo_clip
 
@@ -48,6 +49,7 @@ def test_the_demo(run):
     )
     assert f"{right} of 120 frames" in out
     assert right > 110
+    assert abs(read_video("out/demo.mp4").frames - CLIP.frames.astype(float)).mean() < 5
     with Image.open("out/demo.png") as picture:
         assert picture.width == 1000
 
