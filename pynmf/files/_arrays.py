@@ -1,5 +1,7 @@
 """Files of named arrays: NumPy's, MATLAB's and HDF5."""
 
+import struct
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from pynmf.files import _counts
 from pynmf.files._columns import find, listed
 from pynmf.files._opening import chosen, reading, refuse_key
 from pynmf.files._table import Table
+
+_MATLAB_NUMBERS, _MATLAB_ARRAY, _MATLAB_COMPRESSED = {*range(1, 8), 9, 12, 13, 16, 17, 18}, 14, 15
 
 
 def checked(
@@ -69,7 +73,11 @@ def read_matlab(path: Path, key: str | None) -> Table:
                 yield prefix + name, value
 
     with reading("a MATLAB file"), path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:  # Version 7.3 is HDF5.
+        if (version := matlab.matfile_version(file)[0]) == 1:
+            content = memoryview(path.read_bytes())
+            _check_tags(content[128:], "<" if content[126:128] == b"IM" else ">")
+            del content
+        if version == 2:  # Version 7.3 is HDF5.
             table = read_hdf5(path, key)
         else:
             variables = matlab.loadmat(file, simplify_cells=True, spmatrix=False)
@@ -82,6 +90,21 @@ def read_matlab(path: Path, key: str | None) -> Table:
     if table.values.dtype.kind in "iu":  # MATLAB stores whole doubles as small integers.
         table.values = intact("the matrix", table.values).astype(np.float64)
     return table
+
+
+def _check_tags(elements: memoryview, order: str) -> None:
+    """SciPy crashes on an element of a MATLAB file whose type is unknown."""
+    while len(elements) >= 8:
+        kind, size = struct.unpack_from(f"{order}II", elements)
+        kind, size = (
+            (kind & 0xFFFF, 0) if kind >> 16 else (kind, size)
+        )  # Small ones fit in the tag.
+        body, packed = elements[8 : 8 + size], kind == _MATLAB_COMPRESSED
+        if packed or kind == _MATLAB_ARRAY:
+            _check_tags(memoryview(zlib.decompress(body)) if packed else body, order)
+        elif kind not in _MATLAB_NUMBERS:
+            raise ValueError(f"the file is damaged: it has an element of the unknown type {kind}")
+        elements = elements[8 + size + (0 if packed else -size % 8) :]
 
 
 def read_hdf5(path: Path, key: str | None) -> Table:

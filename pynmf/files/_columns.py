@@ -159,11 +159,14 @@ def stand_apart(values: np.ndarray, names: list[str]) -> np.ndarray:
         for trait, counts in ((even, True), (rising, alone)):
             if 2 * trait.sum() <= len(trait):
                 apart |= np.logical_and.accumulate(trait) & counts
-        levels = np.sort(np.nan_to_num(values), axis=0)[len(values) // 2]
-        usual = np.median(np.nan_to_num(values).mean(0))
-        traits += [whole(values), ~whole(values), levels > 10 * usual]
+        traits += [whole(values), ~whole(values)]
+    levels = np.sort(np.nan_to_num(values), axis=0)[len(values) // 2]
+    usual = np.median(np.nan_to_num(values).mean(0))
+    traits.append(levels > usual * (10 if len(values) >= _ENOUGH_ROWS else 100))
     for trait in traits:
-        if np.array_equal(trait, _at_the_ends(trait)) and (~trait).sum() >= max(2, trait.sum()):
+        if np.array_equal(trait, _at_the_ends(trait)) and (~trait).sum() >= max(
+            2, int(trait.sum())
+        ):
             apart |= trait & alone & (values > 0).any(0)
     return apart
 

@@ -209,7 +209,7 @@ class _Body:
 
     def _read_row(self, row: Row) -> None:
         layout, cells, decimal = self.layout, row.cells, self.decimal or "."
-        if is_comment(cells, layout.width):
+        if is_comment(cells, layout.width) and all(number(c, decimal) is None for c in cells[1:]):
             return
         if len(cells) <= layout.numeric[-1] or "".join(cells[layout.width :]).strip():
             raise ValueError(

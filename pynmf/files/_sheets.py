@@ -43,7 +43,12 @@ def _read_gct(lines: Iterator[str], options: dict[str, Any]) -> Table:
     _, counts, names = [*islice(lines, 3), ""][:3]
     rows, _, row_facts, column_facts = [*map(int, counts.split()), 1, 0][:4]
     blanks = ["\n" for _ in islice(lines, column_facts)]  # So that errors name the right line.
-    layout = {"separator": "\t", "decimal": ".", "header": True, "label_columns": 1 + row_facts}
+    layout: dict[str, Any] = {
+        "separator": "\t",
+        "decimal": ".",
+        "header": True,
+        "label_columns": 1 + row_facts,
+    }
     options = layout | options
     table = read_csv(chain(["\n", "\n", names], blanks, lines), **options)
     if len(table.values) != rows:

@@ -190,6 +190,17 @@ def test_a_matlab_stack_is_not_read_along_a_guessed_axis(tmp_path):
         read_matrix(tmp_path / "a.mat")
 
 
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_damaged_matlab_file_does_not_crash(tmp_path, compressed):
+    io.savemat(path := tmp_path / "a.mat", {"X": X}, do_compression=compressed)
+    np.testing.assert_array_equal(read_matrix(path).values, X)
+    content = bytearray(path.read_bytes())
+    content[176] = 200  # Without compression, the type of the numbers.
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        read_matrix(path)
+
+
 MARKET = "%%MatrixMarket matrix coordinate {} general\n% a note\n2 2 2\n1 1 3\n2 2 {}"
 
 
