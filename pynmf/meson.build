@@ -8,6 +8,7 @@ python.extension_module(
   '_core',
   binding_sources,
   dependencies: [core_dep, dependency('pybind11')],
+  cpp_args: ['-include', 'Python.h'],  # It sets macros that the standard headers read.
   override_options: ['optimization=1'],  # The bindings hold no loops.
   kwargs: extension,
 )

@@ -110,7 +110,7 @@ def _direct_cues(a: Clip, b: Clip) -> list[FixedCue]:
 def _first_costs(anchors: list[FixedCue], direct: list[FixedCue]) -> Iterator[Floats]:
     for cue in anchors:
         cells = costs(cue.left, cue.right)
-        cells *= ANCHOR_SHARPNESS / max(np.median(cells.min(axis=1)), LEAST_VARIANCE)
+        cells *= ANCHOR_SHARPNESS / max(float(np.median(cells.min(axis=1))), LEAST_VARIANCE)
         yield cells
     if direct:
         whole = sum(cue.trust for cue in direct)
