@@ -122,24 +122,32 @@ std::vector<Corners> detect_boxes(const Cascade& cascade, const py::array& image
   return found;
 }
 
-Tracker make_tracker(const py::array& image, Corners face) {
-  return with_image(image, [&](auto pixels) { return Tracker(pixels, box(face)); });
+using Place = std::array<double, 5>;
+
+Placement placement(Place p) { return {p[0], p[1], p[2], p[3], p[4]}; }
+
+Place place_of(const Tracker& tracker) {
+  const Placement p = tracker.placement();
+  return {p.x, p.y, p.side, p.tilt, p.aspect};
 }
 
-bool follow(Tracker& tracker, const py::array& image, std::optional<Corners> hint) {
-  const Box near = box(hint.value_or(Corners{}));
+Tracker make_tracker(const py::array& image, Place face) {
+  return with_image(image, [&](auto pixels) { return Tracker(pixels, placement(face)); });
+}
+
+bool follow(Tracker& tracker, const py::array& image, std::optional<Place> hint) {
   return with_image(image, [&](auto pixels) {
     ReleaseGil release;
-    return tracker.follow(pixels, hint ? &near : nullptr);
+    return hint ? tracker.follow(pixels, placement(*hint)) : tracker.follow(pixels);
   });
 }
 
-void crop(const Tracker& tracker, const py::array& image, Corners part, py::array& result,
-          double gain, double offset) {
+void crop_face(const py::array& image, Place face, Corners part, py::array& result, double gain,
+               double offset) {
   with_image(image, [&]<class T>(View<const T> from) {
     const View<T> to = mutable_view<T>(result, "result");
     ReleaseGil release;
-    tracker.crop(from, box(part), to, {gain, offset});
+    crop(from, placement(face), box(part), to, {gain, offset});
   });
 }
 
@@ -156,8 +164,10 @@ void bind(py::module_& module) {
   py::class_<Tracker>(module, "Tracker")
       .def(py::init(&make_tracker), "image"_a, "face"_a)
       .def("follow", &follow, "image"_a, "hint"_a = py::none())
-      .def("crop", &crop, "image"_a, "part"_a, "result"_a.noconvert(), "gain"_a = 1.0,
-           "offset"_a = 0.0);
+      .def_property_readonly("placement", &place_of)
+      .def_property_readonly("likeness", &Tracker::likeness);
+  module.def("crop", &crop_face, "image"_a, "face"_a, "part"_a, "result"_a.noconvert(),
+             "gain"_a = 1.0, "offset"_a = 0.0);
 }
 
 const Submodule vision("vision", bind);

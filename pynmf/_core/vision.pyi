@@ -28,11 +28,16 @@ class Cascade:
 class Tracker:
     def __init__(self, image: NDArray[Any], face: Sequence[float]) -> None: ...
     def follow(self, image: NDArray[Any], hint: Sequence[float] | None = None) -> bool: ...
-    def crop(
-        self,
-        image: NDArray[Any],
-        part: Sequence[float],
-        result: NDArray[Any],
-        gain: float = 1.0,
-        offset: float = 0.0,
-    ) -> None: ...
+    @property
+    def placement(self) -> list[float]: ...
+    @property
+    def likeness(self) -> float: ...
+
+def crop(
+    image: NDArray[Any],
+    face: Sequence[float],
+    part: Sequence[float],
+    result: NDArray[Any],
+    gain: float = 1.0,
+    offset: float = 0.0,
+) -> None: ...

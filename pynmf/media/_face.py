@@ -1,21 +1,25 @@
-"""Finding a face, and following its parts."""
+"""Following a face, or a box, through a clip."""
 
-import math
-from functools import cache
-from typing import Any
-from xml.etree import ElementTree
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from pynmf._core import vision
-from pynmf._runtime import require, thread_count
-from pynmf.engine.checks import unmasked
-from pynmf.media._source import Box, Picture, VideoError, core_pixels
+from pynmf.media._finder import SURE_HITS, Found, Placement, candidates, faces_among, look_near
+from pynmf.media._movie import Movie
+from pynmf.media._source import Box, Picture, Source, VideoError
+from pynmf.media._track import placements_of
 
-# x, y, width and height, as shares of the detector's square. They stop short of the face's
+Part = tuple[float, float, float, float]
+Which = int | Sequence[float] | None
+
+# x, y, width and height, as shares of the face's square. They stop short of the face's
 # outline, where the background would move against it.
-PARTS = {
+PARTS: dict[str, Part] = {
     "face": (0.19, 0.14, 0.62, 0.82),
     "mouth": (0.25, 0.64, 0.5, 0.32),
     "eyes": (0.19, 0.29, 0.62, 0.2),
@@ -23,111 +27,198 @@ PARTS = {
 }
 REGIONS = (*PARTS, "full")
 
-_WINDOW = 24  # The cascade's square, and so the smallest face, in pixels.
-_SMALLEST_SHARE = 1 / 12  # Of the picture's shorter side.
-# A face is accepted at dozens of nearby positions and sizes, and a fluke seldom at fifteen. A face
-# that was lost needs fewer, since it must also match its first view.
-_MIN_HITS, _MIN_HITS_AGAIN = 20, 10
-_MAX_HITS = 1000  # Only the largest are compared, since that takes their number squared.
-_SEARCH_INTERVAL = 5  # Frames between searches for a face that was lost.
+_MATCHED_SHARE = 0.68  # Of the square's side: what the core's tracker looks at.
+_SAMPLES = 16
+_SEARCH_INTERVAL = 5  # Frames between searches for a face that was lost, at first.
+_CHECK_INTERVAL, _DOUBTFUL = 15, 0.55  # A face that is this unlike its first view is checked.
 
 
 class NoFaceError(VideoError):
     """A part of the face was asked for, and no face was found."""
 
 
-@cache
-def _cascade() -> vision.Cascade:
-    """The frontal face cascade that comes with scikit-image."""
-    root = ElementTree.parse(require("skimage.data", "video").lbp_frontal_face_cascade_filename())
-    cells = [[*map(int, (rect.text or "").split())] for rect in root.iter("rect")]
+class Follower(Protocol):
+    placement: Placement
+    """Where the face was last seen."""
+    others: int
+    """How many other faces were found beside it, if the caller chose none."""
 
-    def stump(tree: ElementTree.Element) -> tuple[list[int], list[int], list[float]]:
-        _, _, feature, *codes = map(int, tree.findtext("internalNodes", "").split())
-        return cells[feature], codes, [*map(float, tree.findtext("leafValues", "").split())]
-
-    return vision.Cascade(
-        [
-            (float(stage.findtext("stageThreshold", "")), [*map(stump, stage.findall("*/_"))])
-            for stage in root.findall("cascade/stages/_")
-        ]
-    )
+    def follow(self, number: int, pixels: NDArray[Any]) -> bool:
+        """Move to the face in the next frame, and return whether it is there."""
 
 
-def find_face(image: ArrayLike, *, n_threads: int | None = None) -> Box | None:
-    """Find an upright face that looks at the camera.
+class Tracked:
+    """Follows by the core's tracker, and searches again where that fails or may have drifted."""
 
-    Parameters
-    ----------
-    image : array of shape (height, width)
-        Grey levels. The face must span 24 pixels, and a twelfth of the shorter side.
-    n_threads : int, optional
-        The most threads to use; all cores by default.
+    def __init__(
+        self,
+        pixels: NDArray[Any],
+        face: Placement,
+        rivals: Sequence[Placement] = (),
+        threads: int | None = None,
+    ) -> None:
+        """Without `threads` nothing is searched for, since what is followed may be no face."""
+        self.placement, self.others, self._threads = face, len(rivals), threads
+        self._tracker = vision.Tracker(pixels, face)
+        self._judges = [vision.Tracker(pixels, each) for each in (face, *rivals)]
+        self._missed = self._unchecked = 0
 
-    Returns
-    -------
-    Box or None
-        A square from the forehead to the chin, around the largest face.
-
-    Examples
-    --------
-    >>> from skimage.data import astronaut
-    >>> face = find_face(astronaut().mean(axis=2))
-    >>> face.x < 225 < face.x + face.width and face.y < 120 < face.y + face.height
-    True
-    """
-    pixels = unmasked("image", image)
-    if pixels.ndim != 2 or pixels.dtype.kind not in "buif":
-        raise ValueError(
-            f"image must hold grey levels of shape (height, width); "
-            f"got {pixels.dtype} of shape {pixels.shape}"
-        )
-    smallest = min(pixels.shape) * _SMALLEST_SHARE
-    return _search(core_pixels(pixels), smallest, math.inf, _MIN_HITS, thread_count(n_threads))
-
-
-def _search(
-    pixels: NDArray[Any], smallest: float, largest: float, min_hits: int, threads: int
-) -> Box | None:
-    hits, mirrored = (
-        np.reshape(
-            _cascade().detect(view, max(smallest, _WINDOW), largest, threads)[-_MAX_HITS:], (-1, 4)
-        )
-        for view in (pixels, pixels[:, ::-1])  # The cascade is lopsided, and faces are not.
-    )
-    mirrored[:, 0] = pixels.shape[1] - mirrored[:, 0] - mirrored[:, 2]
-    hits = np.vstack([hits, mirrored])
-    x, y, side = hits[:, 0] + hits[:, 2] / 2, hits[:, 1] + hits[:, 3] / 2, hits[:, 2]
-    reach = np.minimum.outer(side, side)
-    near = np.hypot(x[:, None] - x, y[:, None] - y) < 0.2 * reach
-    near &= abs(side[:, None] - side) < 0.6 * reach
-    counts = near.sum(axis=1)
-    if not (counts >= min_hits).any():
-        return None
-    # The size decides between faces. The count finds the middle of each, and outweighs a fluke.
-    best = np.argmax(np.where(counts >= min_hits, side * counts, 0))
-    left, top, width, _ = (round(value) for value in hits[near[best]].mean(axis=0))
-    return Box(left, top, width, width)
-
-
-class FacePart:
-    """Cuts one part of a face from each picture, as the head moves."""
-
-    def __init__(self, picture: Picture, face: Box, name: str, threads: int) -> None:
-        self._tracker = vision.Tracker(picture.pixels, face)
-        self._side, self._part, self._threads = face.width, PARTS[name], threads
-        self._missed = 0
-        x, y, width, height = (round(share * face.width) for share in self._part)
-        self.box = Box(face.x + x, face.y + y, width, height)
-
-    def cut(self, picture: Picture, result: NDArray[Any]) -> bool:
-        """Fill `result`. If the face is not there, cut where it last was and return False."""
-        found = self._tracker.follow(picture.pixels)
-        if not found and self._missed % _SEARCH_INTERVAL == 0:
-            face = _search(
-                picture.pixels, self._side / 2, self._side * 3, _MIN_HITS_AGAIN, self._threads
-            )
-            found = face is not None and self._tracker.follow(picture.pixels, face)
+    def follow(self, number: int, pixels: NDArray[Any]) -> bool:
+        found = self._tracker.follow(pixels)
+        if self._threads is not None:
+            found = self._checked(pixels) if found else self._searched(pixels, self._threads)
+        if found:
+            self.placement = Placement(*self._tracker.placement)
         self._missed = 0 if found else self._missed + 1
-        self._tracker.crop(picture.pixels, self._part, result, picture.gain, picture.offset)
         return found
+
+    def _checked(self, pixels: NDArray[Any]) -> bool:
+        here = Placement(*self._tracker.placement)
+        if self._missed and not self._is_ours(pixels, here):
+            return False
+        self._unchecked = (self._unchecked + 1) * (self._tracker.likeness < _DOUBTFUL)
+        if self._unchecked % _CHECK_INTERVAL == _CHECK_INTERVAL - 1:
+            near = look_near(pixels, here)
+            if near and near.face.distance(here) + abs(near.face.side / here.side - 1) > 0.15:
+                self._tracker.follow(pixels, near.face)
+        return True
+
+    def _searched(self, pixels: NDArray[Any], threads: int) -> bool:
+        if self._missed % (_SEARCH_INTERVAL * (1 if self._missed < 100 else 3)):
+            return False
+        last, tilted = self.placement, self._missed % (3 * _SEARCH_INTERVAL) == 0
+        found = candidates(pixels, last.aspect, threads, None if tilted else False, last.side / 2.5)
+        faces = sorted((each.face for each in found), key=last.distance)
+        return any(self._is_ours(pixels, f) and self._tracker.follow(pixels, f) for f in faces)
+
+    def _is_ours(self, pixels: NDArray[Any], face: Placement) -> bool:
+        """Whether it is no more like one of the other people who were seen."""
+        ours, *theirs = (j.likeness if j.follow(pixels, face) else 0 for j in self._judges)
+        return ours >= max(theirs, default=0)
+
+
+class Given:
+    """Goes where a caller's track says."""
+
+    others = 0
+
+    def __init__(self, placements: NDArray[np.float64], aspect: float) -> None:
+        self._rows, self._aspect = placements, aspect
+        self.placement = Placement(*placements[~np.isnan(placements[:, 0])][0])._replace(
+            aspect=aspect
+        )
+
+    def follow(self, number: int, pixels: NDArray[Any]) -> bool:
+        if found := number < len(self._rows) and not np.isnan(self._rows[number, 0]):
+            self.placement = Placement(*self._rows[number])._replace(aspect=self._aspect)
+        return found
+
+
+def follow_box(source: Source, first: int, box: Box) -> tuple[Follower, Part]:
+    """A follower of what `box` shows in frame `first`, and the box as a part of its square."""
+    width = box.width * source.aspect
+    side = max(width, box.height) / _MATCHED_SHARE
+    square = Placement(box.x + box.width / 2, box.y + box.height / 2, side, 0, source.aspect)
+    across, down = width / side, box.height / side
+    with closing(_samples(source, range(first, first + 1))) as pictures:
+        return Tracked(next(pictures).pixels, square), (
+            0.5 - across / 2,
+            0.5 - down / 2,
+            across,
+            down,
+        )
+
+
+def follow_face(
+    path: Path, source: Source, numbers: range, face: Which, track: Any, threads: int
+) -> Follower:
+    """A follower of the face that `face` or `track` names, or else of the largest."""
+    if track is not None:
+        placements = placements_of(track, face, source.aspect)
+        if isinstance(track, np.ndarray | list) and len(placements) < numbers.stop:
+            raise ValueError(
+                f"track has {len(placements):,} rows, and needs one for each frame of {path}, "
+                f"from the first: at least {numbers.stop:,}"
+            )
+        return Given(placements, source.aspect)
+    sightings = _sightings(source, numbers, face, threads)
+    if isinstance(face, int):  # A place in the row counts only in a frame that shows everyone.
+        rows = [sorted(faces_among(found)) for found, _ in sightings]
+        at = max(range(len(rows)), key=lambda i: len(rows[i]))
+        chosen = rows[at][face] if face < len(rows[at]) else None
+    else:
+        at, chosen = _best_supported([_on(face, found) for found, _ in sightings], source)
+    if chosen is None and face is not None:
+        raise VideoError(f"found no face {face} in {path}; they count from 0, from the left")
+    if chosen is None:
+        raise NoFaceError(f"found no face in {path}")
+    found, pixels = sightings[at]
+    rivals = [f.face for f in faces_among(found) if f.face.distance(chosen.face) > 0.5]
+    follower = Tracked(pixels, chosen.face, rivals, threads)
+    follower.others *= face is None
+    return follower
+
+
+def _sightings(
+    source: Source, numbers: range, face: Which, threads: int
+) -> list[tuple[list[Found], NDArray[Any]]]:
+    """The candidates and the pixels of some frames, until the face is sure."""
+    sightings = []
+    with closing(_samples(source, numbers)) as pictures:
+        for count, picture in enumerate(pictures):
+            found = candidates(picture.pixels, source.aspect, threads, False if count % 4 else None)
+            sightings.append((found, picture.pixels.copy() if found else picture.pixels[:0].copy()))
+            frames = [_on(face, seen) for seen, _ in sightings]
+            if isinstance(face, int):
+                if count >= 3 and len(faces_among(found)) > face:
+                    break
+            elif _is_sure([each for seen in frames for each in seen]):
+                break
+    return sightings
+
+
+def _is_sure(seen: list[Found]) -> bool:
+    """Whether one candidate has hits enough, or the largest has over several frames."""
+    largest = max((each.face for each in seen), key=lambda face: face.side, default=None)
+    hits = sum(each.hits for each in seen if largest and each.face.coincides(largest))
+    return any(each.hits >= SURE_HITS for each in seen) or (
+        hits >= SURE_HITS and bool(faces_among(seen))
+    )
+
+
+def _on(point: Any, found: list[Found]) -> list[Found]:
+    if np.ndim(point) == 0:
+        return found
+    return [each for each in found if each.face.distance(Placement(point[0], point[1], 0)) < 0.7]
+
+
+def _best_supported(frames: list[list[Found]], source: Source) -> tuple[int, Found | None]:
+    """The frame and the candidate with the most hits in its place over all frames, by its area.
+
+    A large face that is faint in many frames thus beats its own eye, which may be clearer.
+    """
+    every = [(at, each) for at, found in enumerate(frames) for each in found]
+    large = min(source.first.pixels.shape) / 3
+
+    def support(entry: tuple[int, Found]) -> float:
+        face = entry[1].face
+        hits = [each.hits for _, each in every if each.face.coincides(face)]
+        clear = faces_among([entry[1]]) and (sum(hits) >= 30 or len(frames) < 4)
+        counts = clear or (face.side > large and len(hits) > 3 and sum(hits) >= SURE_HITS)
+        return face.side**2 * sum(min(n, SURE_HITS) for n in hits) if counts else 0
+
+    if not every or not support(best := max(every, key=support)):
+        return 0, None
+    alike = [entry for entry in every if entry[1].face.coincides(best[1].face)]
+    return max(alike, key=lambda entry: entry[1].hits)
+
+
+def _samples(source: Source, numbers: range) -> Generator[Picture]:
+    """Pictures spread over the range, in which to look for a face."""
+    numbers = numbers[:: -(-len(numbers) // _SAMPLES)]
+    if isinstance(source, Movie) and numbers[0] == 0:  # It is decoded already.
+        yield source.first
+        numbers = numbers[1:]
+    if numbers:
+        with closing(source.pictures(numbers)) as pictures:
+            yield from (picture for _, picture in pictures)

@@ -27,6 +27,7 @@ class Luma:
         self._bits = max(component.bits for component in first.format.components)
         self._luma_first = _LUMA_FIRST.fullmatch(first.format.name)
         self._turn = _display_matrix(first)
+        self.on_its_side = bool(self._turn and abs(self._turn[1]) > abs(self._turn[0]))
 
     def __call__(self, frame: Any) -> Picture:
         """The brightness, on the full range of 8 bits or, if the frame has more, of 16."""

@@ -48,6 +48,8 @@ class Movie:
                 raise UnknownFormatError(f"{path} holds no frame that can be decoded")
             self._picture = Luma(scan.frames[0])
             self.first = self._picture(scan.frames[0])
+            aspect = min(max(float(stream.sample_aspect_ratio or 1), 1 / 8), 8)
+            self.aspect = 1 / aspect if self._picture.on_its_side else aspect
             self._number_frames(scan, container.format.name)
             self._scan: _Scan | None = scan
             self._file = stack.pop_all()

@@ -1,10 +1,8 @@
 """`read_video`."""
 
-import errno
 import math
 import os
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,16 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf._core import vision
 from pynmf._runtime import thread_count
-from pynmf.media._face import PARTS, REGIONS, FacePart, NoFaceError, find_face
-from pynmf.media._movie import MiscountError, Movie
-from pynmf.media._source import Box, Picture, Source, VideoError
-from pynmf.media._stills import Animation, Folder, is_animation
-from pynmf.media._tiff import Choice, Stack, is_tiff
+from pynmf.media._cutters import Fixed, Moving, Watch
+from pynmf.media._face import PARTS, REGIONS, Which, follow_box, follow_face
+from pynmf.media._open import Pictures, with_clip
+from pynmf.media._source import Box, Source, VideoError
+from pynmf.media._tiff import Choice
 
 MAX_BYTES = 8 << 30
-_FACE_SAMPLES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +38,11 @@ class Video:
         as the head moves, this is where it was when the face was found.
     visible : ndarray of shape (time,)
         False for frames in which the face was lost. They show the place where it last was.
+    placements : ndarray of shape (time, 4), or None
+        For what was followed: the x and y of its square's centre, its side, and its clockwise
+        tilt in radians.
+    other_faces : int
+        How many faces were found beside the largest, if none was chosen.
     """
 
     frames: NDArray[Any] = field(repr=False)
@@ -49,12 +50,18 @@ class Video:
     numbers: NDArray[np.intp] = field(repr=False)
     box: Box
     visible: NDArray[np.bool_] = field(repr=False)
+    placements: NDArray[np.float64] | None = field(default=None, repr=False)
+    other_faces: int = field(default=0, repr=False)
 
 
 def read_video(
     path: str | os.PathLike[str],
     *,
     region: str | Sequence[int] = "full",
+    face: Which = None,
+    track: Any = None,
+    follow: bool = False,
+    watch: Watch | None = None,
     start: float | None = None,
     stop: float | None = None,
     size: int | tuple[int, int] | None = None,
@@ -76,7 +83,18 @@ def read_video(
         A folder's images are read in natural order (``2.png`` before ``10.png``).
     region : {"full", "face", "mouth", "eyes", "brows"} or (x, y, width, height)
         What to keep. A box is in pixels from the top left of the upright picture. A part of
-        the face is followed as the head shifts, tilts and comes closer.
+        the face is followed as the head shifts, tilts, turns and comes closer.
+    face : int or (x, y), optional
+        Which of several faces: its place from the left, from 0, or a point on it. The default is
+        the largest.
+    track : path or array of shape (frames, landmarks, 2), optional
+        Follow these landmarks, and not pynmf's tracker: OpenFace's CSV file, or 2, 5, 68, 468 or
+        478 points in pixels for each frame of the file, NaN where there are none.
+    follow : bool
+        Follow what a box shows in the first frame that is read.
+    watch : callable, optional
+        For a part of the face, it is called with each frame's number, its whole picture, and the
+        face's ``(x, y, side, tilt, aspect)`` or None. It starts again if the file is read twice.
     start, stop : float, optional
         Keep the frames with ``start <= time < stop``, in seconds.
     size : int or (height, width), optional
@@ -120,41 +138,47 @@ def read_video(
     ((25, 20, 20), 'uint16', 1.0)
     """
     path = Path(path)
-    _check_options(region, start, stop, size, fps, shrink_to_bytes)
-    threads = thread_count(n_threads)
+    _check_options(region, size, shrink_to_bytes)
+    if (face is not None or track is not None) and not (
+        isinstance(region, str) and region in PARTS
+    ):
+        raise ValueError(f"face and track need a region of the face: {', '.join(PARTS)}")
+    threads, face = thread_count(n_threads), checked_face(face)
 
-    def read(source: Source) -> Video:
-        times = source.times if fps is None else np.arange(source.count) / fps
-        numbers = _numbers_between(path, times, start, stop)
-        cutter = _cutter(path, source, region, numbers, n_threads)
+    def read(
+        source: Source, numbers: range, times: NDArray[np.float64], pictures: Pictures
+    ) -> Video:
+        cutter: Fixed | Moving
+        if isinstance(region, str) and region in PARTS:
+            follower = follow_face(path, source, numbers, face, track, threads)
+            cutter = Moving(follower, PARTS[region], source, watch)
+        else:
+            cutter = Fixed(_box(path, source, region))
+            if follow and not isinstance(region, str):
+                cutter = Moving(*follow_box(source, numbers[0], cutter.box), source)
         dtype = source.first.pixels.dtype
-        frames = _allocate(path, len(numbers), cutter.box, dtype, size, shrink_to_bytes, max_bytes)
-        with (
-            closing(source.pictures(numbers)) as pictures,
-            _bar(pictures, path.name, len(numbers)) if progress else nullcontext(pictures) as shown,
-        ):
-            visible = [cutter.cut(picture, frames[n - numbers.start]) for n, picture in shown]
-        chosen = np.arange(numbers.start, numbers.stop)
-        return Video(frames, times[chosen], chosen, cutter.box, np.array(visible))
+        frames = _allocate(
+            path, len(numbers), cutter.shape, dtype, size, shrink_to_bytes, max_bytes
+        )
+        visible = [cutter.cut(n, picture, frames[n - numbers.start]) for n, picture in pictures]
+        video = frames, times, np.arange(numbers.start, numbers.stop), cutter.box, np.array(visible)
+        if isinstance(cutter, Fixed):
+            return Video(*video)
+        return Video(*video, np.array(cutter.placements), cutter.follower.others)
 
-    with closing(_open(path, threads, stop if fps is None else None, series, channel)) as source:
-        if isinstance(source, Movie):
-            with suppress(MiscountError):
-                return read(source)
-            source.recount()
-        return read(source)
-
-
-def _bar(pictures: Iterable[Any], name: str, total: int) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(pictures, desc=name, total=total, unit="frame", leave=False)
+    return with_clip(path, read, threads, start, stop, fps, series, channel, progress)
 
 
 def _allocate(
-    path: Path, count: int, box: Box, dtype: np.dtype, size: Any, budget: int | None, limit: int
+    path: Path,
+    count: int,
+    shape: tuple[int, int],
+    dtype: np.dtype,
+    size: Any,
+    budget: int | None,
+    limit: int,
 ) -> NDArray[Any]:
-    height, width = _scaled(box.height, box.width, size)
+    height, width = _scaled(*shape, size)
     if budget is not None:
         side = math.isqrt(budget // (count * dtype.itemsize))
         height, width = _scaled(height, width, max(side, 32))
@@ -167,7 +191,7 @@ def _allocate(
     return np.empty((count, height, width), dtype)
 
 
-def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budget: Any) -> None:
+def _check_options(region: Any, size: Any, budget: Any) -> None:
     def whole(values: Any, count: int, least: int) -> bool:
         return np.shape(values) == (count,) and all(
             isinstance(value, Integral) and int(value) >= least for value in values
@@ -183,76 +207,17 @@ def _check_options(region: Any, start: Any, stop: Any, size: Any, fps: Any, budg
         raise ValueError(f"size must be a positive integer or (height, width); got {size!r}")
     if not (budget is None or whole([budget], 1, 1)):
         raise ValueError(f"shrink_to_bytes must be a positive integer; got {budget!r}")
-    for name, value in (("start", start), ("stop", stop)):
-        if value is not None and not (isinstance(value, Real) and float(value) >= 0):
-            raise ValueError(f"{name} must be a time in seconds, from 0; got {value!r}")
-    if start is not None and stop is not None and start >= stop:
-        raise ValueError(f"start must be before stop; got start={start:g} and stop={stop:g}")
-    if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
-        raise ValueError(f"fps must be a positive number; got {fps!r}")
 
 
-def _open(path: Path, threads: int, stop: float | None, series: Choice, channel: Choice) -> Source:
-    choices = {"series": series, "channel": channel}
-    for name, value in choices.items():
-        if value not in (None, "all") and not (isinstance(value, Integral) and int(value) >= 0):
-            raise ValueError(f"{name} must be a number from 0, or 'all'; got {value!r}")
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    if path.is_file() and is_tiff(path):
-        return Stack(path, threads, series, channel)
-    for name, value in choices.items():
-        if value not in (None, 0, "all"):
-            raise VideoError(f"{path} has no {name} {value}: only TIFF files hold several")
-    if path.is_dir():
-        return Folder(path, threads)
-    if not path.is_file():
-        raise VideoError(f"{path} is a pipe or a device; save the video to a file first")
-    return Animation(path) if is_animation(path) else Movie(path, threads, stop)
+def checked_face(face: Any) -> Which:
+    if isinstance(face, Integral) and int(face) >= 0:
+        return int(face)
+    if face is not None and not (np.shape(face) == (2,) and all(isinstance(x, Real) for x in face)):
+        raise ValueError(f"face must be a number from 0, or a point (x, y); got {face!r}")
+    return face
 
 
-def _numbers_between(
-    path: Path, times: NDArray[np.float64], start: float | None, stop: float | None
-) -> range:
-    bounds = np.array([start or 0, math.inf if stop is None else stop], float)
-    numbers = range(*np.searchsorted(times, bounds - 1e-9))
-    if not numbers:
-        until = "" if stop is None else f" to {stop:g} s"
-        extent = f"its {len(times):,} frames run from 0 to {times[-1]:.2f} s"
-        cause = extent if times[-1] < bounds[0] else "that lies between two frames"
-        raise VideoError(f"{path} has no frame from {bounds[0]:g} s{until}; {cause}")
-    return numbers
-
-
-@dataclass(frozen=True)
-class _Fixed:
-    """Cuts the same box from each picture."""
-
-    box: Box
-
-    def cut(self, picture: Picture, result: NDArray[Any]) -> bool:
-        x, y, width, height = self.box
-        pixels = picture.pixels[y : y + height, x : x + width]
-        if (
-            pixels.shape == result.shape
-            and pixels.strides[1] == pixels.itemsize
-            and picture[1:] == (1, 0)
-        ):
-            result[:] = pixels
-        else:
-            vision.resize(pixels, result, picture.gain, picture.offset)
-        return True
-
-
-def _cutter(
-    path: Path, source: Source, region: str | Sequence[int], numbers: range, n_threads: int | None
-) -> _Fixed | FacePart:
-    if isinstance(region, str) and region in PARTS:
-        with closing(_samples(source, numbers)) as samples:
-            for picture in samples:
-                if face := find_face(picture.pixels, n_threads=n_threads):
-                    return FacePart(picture, face, region, thread_count(n_threads))
-        raise NoFaceError(f"found no face in {path}")
+def _box(path: Path, source: Source, region: str | Sequence[int]) -> Box:
     height, width = source.first.pixels.shape
     box = Box(0, 0, width, height) if isinstance(region, str) else Box(*map(int, region))
     if box.x + box.width > width or box.y + box.height > height:
@@ -260,18 +225,7 @@ def _cutter(
             f"region {','.join(map(str, box))} (x, y, width, height) reaches outside "
             f"{path}, which is {width} x {height}"
         )
-    return _Fixed(box)
-
-
-def _samples(source: Source, numbers: range) -> Generator[Picture]:
-    """Pictures spread over the range, in which to look for a face."""
-    numbers = numbers[:: -(-len(numbers) // _FACE_SAMPLES)]
-    if isinstance(source, Movie) and numbers[0] == 0:  # It is decoded already.
-        yield source.first
-        numbers = numbers[1:]
-    if numbers:
-        with closing(source.pictures(numbers)) as pictures:
-            yield from (picture for _, picture in pictures)
+    return box
 
 
 def _scaled(height: int, width: int, size: Any) -> tuple[int, int]:

@@ -53,6 +53,9 @@ class Source(Protocol):
     first: Picture
     """Every other picture has this one's shape and type."""
 
+    aspect: float = 1.0
+    """A pixel's width over its height."""
+
     @property
     def count(self) -> int:
         """The number of frames."""

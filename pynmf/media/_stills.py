@@ -25,6 +25,8 @@ _ORIENTATION = 274
 class Folder:
     """One image for each frame, in natural order: 2.png comes before 10.png."""
 
+    aspect = 1.0
+
     def __init__(self, path: Path, threads: int) -> None:
         files = [file for file in entries(path) if not file.is_dir()]
         self._files, self._threads = frames_among(files), threads
@@ -61,6 +63,8 @@ def frames_among(files: Sequence[Path]) -> list[Path]:
 
 class Animation:
     """A WebP or AVIF file. FFmpeg reads their animations in part, or not at all."""
+
+    aspect = 1.0
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -34,6 +34,8 @@ def is_tiff(path: Path) -> bool:
 class Stack:
     """One image of a TIFF file for each frame."""
 
+    aspect = 1.0
+
     def __init__(
         self, path: Path, threads: int = 1, series: Choice = None, channel: Choice = None
     ) -> None:

@@ -1,4 +1,4 @@
-"""Writing grey frames as H.264."""
+"""Writing grey or RGB frames as H.264."""
 
 import os
 from collections.abc import Iterable
@@ -28,8 +28,10 @@ def write_video(
         stream.time_base = stream.codec_context.time_base = _TICK
         for pixels, tick in zip(frames, ticks.tolist(), strict=True):
             if tick == 0:
-                stream.codec_context.height, stream.codec_context.width = pixels.shape
-            frame = av.VideoFrame.from_ndarray(pixels, format="gray")
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
+            frame = av.VideoFrame.from_ndarray(
+                pixels, format="gray" if pixels.ndim == 2 else "rgb24"
+            )
             frame.pts, frame.time_base = tick, _TICK
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

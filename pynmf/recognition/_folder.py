@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from pynmf._core import vision
 from pynmf._runtime import thread_count
-from pynmf.media import NoFaceError, find_face
+from pynmf.media import NoFaceError
+from pynmf.media._finder import candidates, faces_among
 from pynmf.media._listing import entries, is_image, named, others, warn_left_out
 from pynmf.media._read import MAX_BYTES
 from pynmf.media._read_ahead import read_each
@@ -135,9 +136,10 @@ def _read(
                 f"{fixed[1]} x {fixed[0]}; pass size=(height, width) to scale them to one shape"
             )
         if crop_faces:
-            if (face := find_face(pixels, n_threads=1)) is None:
+            if not (found := faces_among(candidates(pixels, 1, 1))):
                 return None
-            pixels = pixels[face.y : face.y + face.height, face.x : face.x + face.width]
+            vision.crop(pixels, found[0].face, (0, 0, 1, 1), face := np.empty(fixed, pixels.dtype))
+            return face
         if pixels.shape == fixed and pixels.dtype.kind == "u":
             return pixels
         vision.resize(pixels, scaled := np.empty(fixed, pixels.dtype))

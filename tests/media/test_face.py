@@ -1,11 +1,15 @@
+from fractions import Fraction
+
+import av
 import numpy as np
 import pytest
 import tifffile
 from media_reference import portrait, write_video
+from PIL import Image
 from scipy.ndimage import zoom
 
-from pynmf import _core, read_video
-from pynmf.media import NoFaceError, find_face
+from pynmf import _core, load_images, read_video
+from pynmf.media import NoFaceError, VideoError, find_face, find_faces
 
 
 def read(tmp_path, frames, **options):
@@ -94,3 +98,100 @@ def test_a_face_that_comes_goes_and_returns_elsewhere(tmp_path):
 @pytest.mark.parametrize("name", ["lp_d0", "lp_d9", "lp_d13", "lp_d19", "pyfeat_single_face"])
 def test_filmed_faces_are_never_lost(data, name):
     assert read_video(data / f"expressions/video/{name}.mp4", region="eyes", size=16).visible.all()
+
+
+@pytest.mark.parametrize("degrees", [-30, 15, 30])
+def test_a_tilted_face_is_found_and_cut_upright(tmp_path, degrees):
+    upright = read(tmp_path, [portrait()] * 2, region="face", size=(40, 30))
+    video = read(
+        tmp_path, [image := portrait(tilt=np.radians(degrees))] * 2, region="face", size=(40, 30)
+    )
+    assert abs(np.degrees(video.placements - upright.placements)[0, 3]) == pytest.approx(
+        abs(degrees), abs=5
+    )
+    assert likeness(np.stack([upright.frames[0], video.frames[0]]))[1] > 0.85
+    for name, pixels in (("a.png", portrait()), ("b.png", image)):
+        Image.fromarray(pixels).save(tmp_path / name)
+    assert (
+        likeness(load_images([tmp_path / "a.png", tmp_path / "b.png"], crop_faces=True))[1] > 0.85
+    )
+
+
+def test_a_face_that_fills_the_picture():
+    face = find_face(portrait()[65:140, 82:158])
+    assert min(face.width, face.height) > 70
+
+
+def test_pixels_that_are_not_square(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as file:
+        codec = (stream := file.add_stream("libx264", rate=25)).codec_context
+        codec.height, codec.width, codec.sample_aspect_ratio = 200, 120, Fraction(2)
+        for x in range(8):
+            file.mux(
+                stream.encode(av.VideoFrame.from_ndarray(portrait(3 * x)[:, ::2].copy(), "gray"))
+            )
+        file.mux(stream.encode())
+    video = read_video(tmp_path / "a.mp4", region="face")
+    np.testing.assert_allclose(np.diff(video.placements[:, 0]), 1.5, atol=0.3)
+    assert video.frames.shape[1] / video.frames.shape[2] == pytest.approx(0.82 / 0.62, rel=0.05)
+
+
+def test_the_caller_chooses_among_faces(tmp_path):
+    pair = np.hstack([portrait(zoom=0.8), portrait(zoom=1.2)[:, ::-1]])
+    assert [face.x < 240 for face in find_faces(pair)] == [True, False]
+    for face, left in ((None, False), (0, True), (1, False), ((120, 100), True)):
+        video = read(tmp_path, [pair] * 3, region="face", face=face)
+        assert (video.box.x < 240, video.other_faces) == (left, int(face is None))
+    with pytest.raises(VideoError, match="no face 2"):
+        read(tmp_path, [pair] * 3, region="face", face=2)
+
+
+def test_a_box_is_followed(tmp_path):
+    texture = zoom(np.random.default_rng(0).random((20, 30)), 8)
+    frames = [np.roll(texture, (t, 3 * t), (0, 1)) for t in range(20)]
+    video = read(tmp_path, frames, region=(40, 50, 60, 30), follow=True)
+    assert video.visible.all()
+    np.testing.assert_allclose(video.frames, [texture[50:80, 40:100]] * 20, atol=0.03)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_given_track_is_followed(tmp_path, as_file):
+    shifts = np.outer(np.arange(6), [7, -3])
+    marks = np.zeros((6, 68, 2)) + shifts[:, None]
+    marks[:, [36, 39, 42, 45, 33]] += [[95, 82], [109, 82], [131, 82], [145, 82], [120, 109]]
+    track = marks.copy()
+    track[4] = np.nan
+    if as_file:
+        names = [f"{axis}_{n}" for axis in "xy" for n in range(68)]
+        rows = [[t + 1, 0, int(t != 4), *marks[t].T.ravel()] for t in range(6)]
+        lines = [
+            ", ".join(map(str, row)) for row in [["frame", "face_id", "success", *names], *rows]
+        ]
+        (track := tmp_path / "openface.csv").write_text("\n".join(lines))
+    video = read(tmp_path, [portrait(*shift) for shift in shifts], region="mouth", track=track)
+    assert video.visible.tolist() == [True] * 4 + [False, True]
+    assert likeness(video.frames[video.visible]).min() > 0.99
+    assert video.box.y < 126 < video.box.y + video.box.height
+    with pytest.raises(ValueError, match="one for each frame"):
+        read(tmp_path, [portrait()] * 7, region="mouth", track=marks)
+
+
+@pytest.mark.parametrize("name", ["interview", "close_up", "pexels_crying", "lp_d12"])
+def test_the_track_stays_on_the_nose(data, name):
+    video = read_video(path := data / f"footage/{name}.mp4", region="face", size=8)
+    labels = np.genfromtxt(path.with_suffix(".csv"), delimiter=",", names=True)
+    height, width = read_video(path, stop=0.01).frames.shape[1:]
+    x, y, side, _ = video.placements.T
+    assert video.visible.mean() > 0.95
+    away = np.hypot(labels["nose_x"] * width - x, labels["nose_y"] * height - y) / side
+    assert away[video.visible].max() < 0.25
+
+
+@pytest.mark.parametrize("names", [("address", "lp_d10"), ("lp_d10", "lp_d20")])
+def test_a_cut_to_another_person_is_not_followed(data, tmp_path, names):
+    first, other = (
+        read_video(data / f"footage/{name}.mp4", stop=1, size=(300, 300)).frames[:25]
+        for name in names
+    )
+    seen = read(tmp_path, [*first, *other, *first], region="face", size=8).visible
+    assert seen.reshape(3, -1).mean(axis=1) == pytest.approx([1, 0, 1], abs=0.2)

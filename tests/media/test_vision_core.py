@@ -59,26 +59,35 @@ def test_resize_of_extreme_values(value):
     np.testing.assert_allclose(result, value, rtol=1e-6)
 
 
-@given(st.tuples(SIDES, SIDES), DTYPES, LAYOUTS, ANY_BOX, st.none() | ANY_BOX, ANY_BOX)
-def test_the_tracker_survives_any_box(shape, dtype, layout, face, hint, part):
+@given(
+    st.tuples(SIDES, SIDES),
+    DTYPES,
+    LAYOUTS,
+    ANY_BOX,
+    st.none() | ANY_BOX,
+    ANY_BOX,
+    st.floats(0.125, 8),
+)
+def test_the_tracker_survives_any_box(shape, dtype, layout, face, hint, part, aspect):
+    face, hint = ((*box[:3], np.arctan(box[3]), aspect) if box else None for box in (face, hint))
     image, result = layout(image_of(shape, dtype)), np.zeros((5, 9), dtype)
-    tracker = vision.Tracker(image, (0, 0, 30, 30))
+    tracker = vision.Tracker(image, (15, 15, 30, 0, aspect))
     for call in (
         lambda: vision.Tracker(image, face).follow(image[::-1]),
         lambda: tracker.follow(image_of((50, 9), np.uint8), hint),
-        lambda: tracker.crop(image, part, result),
+        lambda: vision.crop(image, face, part, result),
     ):
         try:
             call()
         except ValueError as error:
-            if "empty, too large or not finite" not in str(error):
+            if "not finite" not in str(error) and "tilt" not in str(error):
                 raise
     assert ((result >= 0) & (result < 400)).all()
 
 
 def test_a_crop_of_a_still_face_is_a_slice(isa):
     image, result = image_of((60, 60), np.uint8), np.empty((20, 10), np.uint8)
-    vision.Tracker(image, (8, 4, 40, 40)).crop(image, (0.25, 0.5, 0.25, 0.5), result)
+    vision.crop(image, (28, 24, 40, 0, 1), (0.25, 0.5, 0.25, 0.5), result)
     np.testing.assert_array_equal(result, image[24:44, 18:28])
 
 
@@ -87,7 +96,7 @@ def test_an_enlarged_crop_is_exact_on_a_quadratic(isa):
         return (y - 20) ** 2 + 0.5 * x * y - 3 * x
 
     image, result = surface(*np.mgrid[:60, :60]), np.empty((23, 71))
-    vision.Tracker(image, (8.3, 4.6, 40, 40)).crop(image, (0.25, 0.5, 0.5, 0.25), result)
+    vision.crop(image, (28.3, 24.6, 40, 0, 1), (0.25, 0.5, 0.5, 0.25), result)
     y, x = np.mgrid[:23, :71] + 0.5
     np.testing.assert_allclose(result, surface(24.1 + y * 10 / 23, 17.8 + x * 20 / 71), atol=0.01)
 

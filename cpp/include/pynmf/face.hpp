@@ -36,13 +36,29 @@ template <class T>
 std::vector<Box> detect(View<const T> image, const Cascade& cascade, double smallest,
                         double largest, const Execution& execution = {});
 
-/// Follows a face as it shifts, tilts and comes closer, by matching each image to the first.
+/// Where a face's square lies in an image.
+struct Placement {
+  double x = 0, y = 0;  ///< Its centre, in pixels.
+  double side = 0;      ///< In heights of a pixel.
+  double tilt = 0;      ///< Clockwise, in radians.
+  double aspect = 1;    ///< A pixel's width over its height.
+};
+
+/// Cuts out a part of a face, upright. `part` is in shares of the face's square. Beyond the image,
+/// its edge is repeated.
+template <class T>
+void crop(View<const T> image, Placement face, Box part, View<T> result, Levels levels = {});
+
+/// Follows a face as it shifts, tilts, turns and comes closer. Each image is matched to the first
+/// view if it can be, and otherwise to the image before it and to other views seen on the way.
 /// One tracker serves one thread at a time.
 class Tracker {
  public:
   /// `face` is a square around the face in `image`.
   template <class T>
   Tracker(View<const T> image, Box face);
+  template <class T>
+  Tracker(View<const T> image, Placement face);
   Tracker(Tracker&&) noexcept;
   ~Tracker();
 
@@ -50,8 +66,16 @@ class Tracker {
   /// stays where it was, if nothing there resembles the face.
   template <class T>
   bool follow(View<const T> image, const Box* hint = nullptr);
+  template <class T>
+  bool follow(View<const T> image, Placement hint);
 
-  /// Cuts out a part of the face, upright. `part` is in shares of the face's square.
+  /// Where the face was last seen.
+  Placement placement() const;
+
+  /// The correlation of the face with its first view, when it was last seen.
+  double likeness() const;
+
+  /// `pynmf::crop` at `placement()`.
   template <class T>
   void crop(View<const T> image, Box part, View<T> result, Levels levels = {}) const;
 

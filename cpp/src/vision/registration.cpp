@@ -97,4 +97,19 @@ double Reference::correlation(const Image& image) const {
   return norms > 0 ? product / norms : 0;
 }
 
+double Reference::detail_correlation(const Image& image) const {
+  const View<float> v = image.view();
+  double product = 0, own = 0, other = 0;
+  for (Index i = 1; i + 1 < v.rows; ++i)
+    for (Index j = 1; j + 1 < v.cols; ++j) {
+      const Index at = i * v.row_stride + j;
+      const float x = basis_[size_ + at], y = basis_[2 * size_ + at];
+      const float dx = v(i, j + 1) - v(i, j - 1), dy = v(i + 1, j) - v(i - 1, j);
+      product += x * dx + y * dy;
+      own += x * x + y * y;
+      other += dx * dx + dy * dy;
+    }
+  return own * other > 0 ? product / std::sqrt(own * other) : 0;
+}
+
 }  // namespace pynmf::vision

@@ -45,6 +45,9 @@ class Reference {
   // The cosine of the angle between the reference and an image with no missing pixel.
   double correlation(const Image& image) const;
 
+  // The same for their gradients, which two faces share far less than they do light and shade.
+  double detail_correlation(const Image& image) const;
+
  private:
   int unknowns_;
   Index size_;
