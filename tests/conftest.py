@@ -40,6 +40,12 @@ def cases(data):
     return SimpleNamespace(**runpy.run_path(str(SHARED / "tools/cases.py")))
 
 
+@pytest.fixture
+def face_cases(data, monkeypatch):
+    monkeypatch.syspath_prepend(SHARED / "tools")
+    return SimpleNamespace(**runpy.run_path(str(SHARED / "tools/face_cases.py")))
+
+
 @pytest.fixture(params=_core.build_info()["available_isas"])
 def isa(request):
     """Runs the test once on each instruction set that this processor has."""

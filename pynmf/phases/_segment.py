@@ -10,7 +10,8 @@ from pynmf._core import vision
 from pynmf.engine.checks import unmasked
 
 PHASES = ("neutral", "onset", "apex", "offset")
-NEUTRAL, ONSET, APEX, OFFSET = range(4)
+NAMES = (*PHASES, "missing")
+NEUTRAL, ONSET, APEX, OFFSET, MISSING = range(5)
 PROMINENCE = 0.25
 
 
@@ -59,7 +60,15 @@ def segments_of(labels: ArrayLike) -> list[Segment]:
     [Segment(phase='neutral', start=0, stop=2), Segment(phase='onset', start=2, stop=3)]
     """
     codes = unmasked("labels", labels)
-    if codes.ndim != 1 or not np.isin(codes, range(len(PHASES))).all():
-        raise ValueError("labels must hold 0, 1, 2 or 3 for each frame")
+    if codes.ndim != 1 or not np.isin(codes, range(len(NAMES))).all():
+        raise ValueError("labels must hold 0, 1, 2 or 3 for each frame, or 4 if it is missing")
     bounds = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
-    return [Segment(PHASES[int(codes[start])], start, stop) for start, stop in pairwise(bounds)]
+    return [Segment(NAMES[int(codes[start])], start, stop) for start, stop in pairwise(bounds)]
+
+
+def edges_of(times: ArrayLike) -> NDArray[np.float64]:
+    """When each frame begins, and when the last ends."""
+    starts = np.asarray(unmasked("times", times), np.float64)
+    if starts.ndim != 1 or len(starts) < 2 or not (np.diff(starts) > 0).all():
+        raise ValueError("times must increase, over two frames at least")
+    return np.concatenate([starts, [2 * starts[-1] - starts[-2]]])

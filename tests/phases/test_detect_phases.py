@@ -99,18 +99,27 @@ def test_nothing_happens(frames):
     assert not result.envelope.any()
 
 
-def test_min_change_admits_a_faint_movement():
+def test_min_change_shuts_out_a_faint_movement():
     clip = drawn(0)
     frames = clip.frames[0] + np.multiply.outer(clip.envelope, np.pad(np.full((10, 10), 6), 43))
-    assert not detect_phases(frames).labels.any()
-    assert (detect_phases(frames, min_change=0.02).labels == clip.labels).mean() > 0.95
+    assert (detect_phases(frames).labels == clip.labels).mean() > 0.95
+    assert not detect_phases(frames, min_change=0.15).labels.any()
 
 
-def test_frames_without_the_face_are_left_out():
+def test_frames_without_the_face_are_missing():
     clip = drawn(0)
     frames = np.concatenate([255 - clip.frames[:9], clip.frames])
     result = detect_phases(frames, visible=np.arange(129) >= 9)
-    np.testing.assert_array_equal(result.labels, np.r_[[0] * 9, detect_phases(clip.frames).labels])
+    np.testing.assert_array_equal(result.labels[9:], detect_phases(clip.frames).labels)
+    assert result.segments[0] == ("missing", 0, 9)
+    assert np.isnan(result.envelope[:9]).all()
+
+
+@given(st.integers(0, 119), st.sampled_from([(0, 0), (0, 16), (0, 255), (0.1, 0)]))
+def test_a_blank_or_dark_frame_changes_nothing_else(frame, light):
+    frames = drawn(0).frames.copy()
+    frames[frame] = light[0] * frames[frame] + light[1]
+    assert (detect_phases(frames).labels != detect_phases(drawn(0).frames).labels).sum() <= 2
 
 
 def test_rows_of_features():

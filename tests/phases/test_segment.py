@@ -89,7 +89,7 @@ def test_units_do_not_matter(envelope, power):
         (lambda: segment([[0, 1]]), "one value for each frame"),
         (lambda: segment([0, np.nan]), "NaN or infinity at frame 1"),
         (lambda: segment([0, 1], prominence=0), "prominence"),
-        (lambda: segments_of([0, 4]), "0, 1, 2 or 3"),
+        (lambda: segments_of([0, 5]), "0, 1, 2 or 3"),
         (lambda: envelope_of(np.ones((5, 2)), np.ones((3, 4))), r"\(5, 2\) and \(3, 4\)"),
         (lambda: envelope_of([[np.nan]], [[1]]), "NaN"),
         (lambda: envelope_of([[1]], [[1]], rule="best"), "rule"),

@@ -1,0 +1,127 @@
+"""A clip made ready for a fit: its usable frames, stabilised and softened."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pynmf._core import nmf, vision
+from pynmf.engine.checks import unmasked
+from pynmf.engine.data import Dense
+from pynmf.engine.problem import Problem
+from pynmf.phases import _stabilize
+from pynmf.phases._envelope import Floats, FrameIndex, neutral_mask
+from pynmf.phases._segment import MISSING, segment
+
+_BLANK = 0.3  # A frame with less than this share of the usual contrast shows nothing.
+_MOST_BLANK = 0.25  # Of the frames. If more are blank, that is what happens in the clip.
+_LEAST_SOFTENED = 24  # Pixels on the shorter side.
+_NEIGHBOUR = 0.1  # With halving, this makes a blur of one pixel.
+
+
+@dataclass(frozen=True)
+class Clip:
+    """`rows` holds the frames that are `used`, each of this `shape`."""
+
+    rows: NDArray[Any]
+    shape: tuple[int, ...]
+    full_shape: tuple[int, ...]
+    visible: NDArray[np.bool_]
+    used: NDArray[np.bool_]
+    neutral: NDArray[np.bool_] | None
+
+    def on_all_frames(self, envelope: Floats, prominence: float) -> tuple[Floats, NDArray[np.intp]]:
+        """An envelope of the used frames and its phases, bridged over blank frames."""
+        seen = np.interp(np.flatnonzero(self.visible), np.flatnonzero(self.used), envelope)
+        return with_gaps(seen, segment(seen, prominence=prominence), self.visible)
+
+    def at_full_size(self, row: Floats) -> Floats:
+        if self.shape == self.full_shape:
+            return row.reshape(self.shape)
+        vision.resize(row.reshape(self.shape), image := np.empty(self.full_shape))
+        return image
+
+
+def with_gaps(
+    envelope: Floats, labels: NDArray[np.intp], visible: NDArray[np.bool_]
+) -> tuple[Floats, NDArray[np.intp]]:
+    """Values for the visible frames, as values for all."""
+    levels, phases = np.full(len(visible), np.nan), np.full(len(visible), MISSING)
+    levels[visible], phases[visible] = envelope, labels
+    return levels, phases
+
+
+def prepare(
+    frames: ArrayLike,
+    neutral: FrameIndex | None,
+    visible: ArrayLike | None,
+    stabilize: bool,
+    n_threads: int | None,
+) -> Clip:
+    clip = _stabilize.checked_frames(frames)
+    count, full_shape = len(clip), clip.shape[1:]
+    seen = np.ones(count, bool) if visible is None else unmasked("visible", visible)
+    if seen.dtype != bool or seen.shape != (count,):
+        raise ValueError(
+            f"visible must be a mask of the {count} frames; got {seen.dtype} of shape {seen.shape}"
+        )
+    if seen.sum() < 2:
+        raise ValueError(f"frames must hold at least two visible frames; got {seen.sum()}")
+    rest = np.zeros(count, bool) if neutral is None else neutral_mask(neutral, count)
+    if neutral is not None and not (rest & seen).any():
+        raise ValueError("neutral names only frames in which the face is not visible")
+    used = seen & ~_blank(clip, seen) if clip.ndim == 3 else seen
+    if not (rest & used).any():
+        used = used | (rest & seen)
+    if not used.all():
+        clip = clip[used]
+    if clip.ndim == 3:
+        clip = softened(_stabilize.stabilize(clip, n_threads=n_threads) if stabilize else clip)
+    rows = clip.reshape(len(clip), -1)
+    return Clip(rows, clip.shape[1:], full_shape, seen, used, rest[used] if rest.any() else None)
+
+
+def _blank(clip: NDArray[Any], seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Black, white and faded frames, which would be the only event.
+
+    Contrast is the interquartile range, so that a plain field in which something appears has none.
+    """
+    sample = clip[:, :: 1 + clip.shape[1] // 16, :: 1 + clip.shape[2] // 16].reshape(len(clip), -1)
+    ranked, quarter = np.sort(sample, axis=1), sample.shape[1] // 4
+    contrast = ranked[:, -1 - quarter] - ranked[:, quarter]
+    blank = seen & (contrast < _BLANK * np.median(contrast[seen]))
+    return blank & (blank.sum() <= _MOST_BLANK * seen.sum())
+
+
+def softened(clip: NDArray[Any]) -> NDArray[Any]:
+    """At half the size, and blurred. That removes most noise, and the changes of sharpness that
+    shifting a frame by a fraction of a pixel leaves, which would hide a faint movement."""
+    if min(clip.shape[1:]) < _LEAST_SOFTENED:
+        return clip
+    halves = np.empty((len(clip), clip.shape[1] // 2, clip.shape[2] // 2), clip.dtype)
+    for frame, half in zip(clip, halves, strict=True):
+        vision.resize(frame, half)
+    soft = halves if clip.dtype.kind == "f" else halves.astype(np.float32)
+    for first in range(0, len(soft), 64):
+        for block in (soft[first : first + 64], soft[first : first + 64].swapaxes(1, 2)):
+            flow = _NEIGHBOUR * np.diff(block, axis=1)
+            block[:, :-1] += flow
+            block[:, 1:] -= flow
+    return soft
+
+
+def factorise(
+    rows: NDArray[Any], rank: int, smoothness: float, iterations: int, threads: int
+) -> tuple[Floats, Floats, float]:
+    """SFNMF's factors and error. The estimator itself would import scikit-learn, which takes far
+    longer than the fit, and would end with an exact solve that an envelope has no need of."""
+    data = Dense(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
+    penalty = nmf.Penalty(nmf.Precision.autoregressive(len(rows), [1.0]), smoothness)
+    problem = Problem(data, nmf.Options(rank, penalty))
+    solver = problem.solver()
+    solver.start(0, threads)
+    solver.advance(iterations, threads)
+    W, H = solver.coefficients(), solver.basis()
+    del solver  # Frees the packed copy.
+    return W, H, problem.error(W.astype(data.dtype), H.astype(data.dtype))
