@@ -10,6 +10,7 @@ __path__ = extend_path(__path__, __name__)
 # Names load on first use, so that `pynmf.dtw` does not wait for scikit-learn.
 _EXPORTS = {
     "_runtime": ["build_info", "get_cmake_dir", "get_include"],
+    "actions": ["face_actions"],
     "alignment": ["CTW", "SFA", "TimeWarpedNMF", "align"],
     "batch": ["BatchWarning", "align_many", "detect_phases_many", "fit_many"],
     "factorization": [
@@ -22,7 +23,7 @@ _EXPORTS = {
     ],
     "files": ["load", "save"],
     "media": ["read_video"],
-    "phases": ["detect_phases"],
+    "phases": ["detect_phases", "find_parts"],
     "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF", "load_image_folder", "load_images"],
     "streaming": ["MiniBatchNMF"],
     "warping": ["dtw", "dtw_distance", "dtw_from_costs", "dtw_matrix", "dtw_nearest"],

@@ -1,5 +1,6 @@
 """One command over many clips: a folder for each, a summary, and resumption."""
 
+import csv
 import hashlib
 import json
 import os
@@ -19,7 +20,8 @@ Row = dict[str, Any]
 # Writes one clip's files into a folder, may leave notes, and returns its row of the summary.
 Analysis = Callable[[Path, Namespace, Path, Note], Row]
 
-_SUMMARY, _RECORD = "summary.csv", "record.json"
+_SUMMARY, _EVENTS, _RECORD = "summary.csv", "events.csv", "record.json"
+_LAYOUT = 2  # Of the results. Raise it when they change, so that earlier ones are not reused.
 _NOT_SETTINGS = {"videos", "out", "threads", "quiet", "run"}  # These do not change a result.
 
 
@@ -63,7 +65,7 @@ def run_many(
         each = Namespace(**vars(arguments) | {"quiet": True, "threads": threads})
         try:
             row = _process(clip, arguments.out / name, each, analyse, settings, inputs)
-            row |= {"status": "ok", "folder": name}
+            row |= {"folder": name}
             if row["note"]:
                 say(row["note"])
         except (OSError, ValueError, MemoryError) as error:
@@ -79,11 +81,27 @@ def run_many(
                 raise result
             rows.append(result)
         write_csv(scratch / _SUMMARY, header, ([row.get(key) for key in header] for row in rows))
+        _join_events(scratch / _EVENTS, arguments.out, rows)
+    doubtful = sum(row["status"] == "doubtful" for row in rows)
     failed = sum(row["status"] == "failed" for row in rows)
     reused = sum("reused" in row for row in rows)
     print(f"{len(rows) - failed - reused} analysed, {reused} already done, {failed} failed.")
+    if doubtful:
+        print(f"{doubtful} of the results are doubtful; the summary says why.")
     print("Wrote", printable(str(arguments.out / _SUMMARY)))
     return 1 if failed else 0
+
+
+def _join_events(file: Path, out: Path, rows: list[Row]) -> None:
+    """One table of the events of all clips, if any has a face."""
+    header, joined = None, []
+    for row in rows:
+        if "blinks" in row:
+            with (out / row["folder"] / _EVENTS).open(newline="") as table:
+                header, *events = csv.reader(table)
+            joined += [[row["video"], *event] for event in events]
+    if header:
+        write_csv(file, ["video", *header], joined)
 
 
 def _process(
@@ -111,7 +129,7 @@ def _fingerprint(clip: Path, settings: Row) -> str:
     """Changes with the clip's files, the settings and the version of pynmf."""
     files = sorted(clip.iterdir()) if clip.is_dir() else [clip]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    facts = [os.path.abspath(clip), stamps, settings, _core.build_info()["version"]]
+    facts = [os.path.abspath(clip), stamps, settings, _core.build_info()["version"], _LAYOUT]
     return _digest(json.dumps(facts, sort_keys=True).encode())
 
 
@@ -127,7 +145,7 @@ def _folder_names(clips: list[Path]) -> list[str]:
     """Each clip's name without its suffix. Names that would clash get a mark of the whole path."""
     paths = [Path(os.path.abspath(clip)) for clip in clips]
     names = [(path.name if path.is_dir() else path.stem).strip(". ") for path in paths]
-    uses = Counter([*(name.casefold() for name in names), _SUMMARY, ""])
+    uses = Counter([*(name.casefold() for name in names), _SUMMARY, _EVENTS, ""])
     return [
         name if uses[name.casefold()] == 1 else f"{name}-{_digest(bytes(path))[:8]}"
         for name, path in zip(names, paths, strict=True)

@@ -20,6 +20,13 @@ def region(text: str) -> str | tuple[int, ...]:
     return tuple(map(int, text.split(",")))
 
 
+def which_face(text: str) -> int | tuple[int, ...]:
+    """Parse ``N`` or ``X,Y``."""
+    if not re.fullmatch(r"\d+(, *\d+)?", text):
+        raise ArgumentTypeError(f"expected a number from 0, or X,Y; got {text!r}")
+    return int(text) if text.isdecimal() else tuple(map(int, text.split(",")))
+
+
 def seconds(text: str) -> float:
     """Parse ``SECONDS``, ``MM:SS`` or ``HH:MM:SS``."""
     if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", text):
@@ -42,7 +49,7 @@ def part(text: str) -> int | str:
 
 
 def add_video_options(parser: ArgumentParser, default_region: str = "face", size: int = 64) -> None:
-    """Add --region, --start, --stop, --size, --fps, --series and --channel, for `read_clip`."""
+    """Add the options of `read_clip`."""
     group = parser.add_argument_group("what to read")
     group.add_argument(
         "--region",
@@ -50,6 +57,16 @@ def add_video_options(parser: ArgumentParser, default_region: str = "face", size
         default=default_region,
         help="face, mouth, eyes, brows, full, or X,Y,W,H in pixels (default: %(default)s)",
     )
+    group.add_argument(
+        "--face",
+        type=which_face,
+        metavar="N|X,Y",
+        help="which face: its place from the left, from 0, or a point on it (default: the largest)",
+    )
+    group.add_argument(
+        "--track", metavar="FILE", help="follow the landmarks in OpenFace's CSV file"
+    )
+    group.add_argument("--follow", action="store_true", help="follow what the box X,Y,W,H shows")
     group.add_argument("--start", type=seconds, metavar="TIME", help="seconds, or [HH:]MM:SS")
     group.add_argument("--stop", type=seconds, metavar="TIME", help="seconds, or [HH:]MM:SS")
     group.add_argument(
@@ -89,7 +106,7 @@ def read_clip(path: Path, arguments: Namespace, note: Note = say, **changes: Any
     """
     from pynmf.media import NoFaceError, VideoError, read_video
 
-    names = "region", "start", "stop", "size", "fps", "series", "channel"
+    names = "region", "face", "track", "follow", "start", "stop", "size", "fps", "series", "channel"
     options = {name: getattr(arguments, name) for name in names}
     options |= {"n_threads": arguments.threads, "progress": shows_progress(arguments.quiet)}
     options |= changes

@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 Identity = tuple[int, int]
 
 
-def identities(inputs: Iterable[Path]) -> dict[Identity, Path]:
+def identities(inputs: Iterable[Path | str | None]) -> dict[Identity, Path]:
     """The files that a command reads, by what they are on disk under any name or link."""
-    files = [file for path in inputs for file in (path.iterdir() if path.is_dir() else [path])]
+    paths = map(Path, filter(None, inputs))
+    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
     return {_identity(file): file for file in files if file.exists()}
 
 

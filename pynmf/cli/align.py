@@ -14,6 +14,7 @@ from pynmf.cli._options import (
     read_clip,
     region,
     seconds,
+    which_face,
 )
 from pynmf.cli._output import identities, output_folder, write_csv
 
@@ -42,6 +43,8 @@ def register(subparsers: Any) -> None:
     add_video_options(parser)
     group = parser.add_argument_group("what to read of B, if it differs")
     group.add_argument("--region-b", type=region, metavar="REGION")
+    group.add_argument("--face-b", type=which_face, metavar="N|X,Y")
+    group.add_argument("--track-b", metavar="FILE")
     group.add_argument("--start-b", type=seconds, metavar="TIME")
     group.add_argument("--stop-b", type=seconds, metavar="TIME")
     parser.set_defaults(run=run)
@@ -51,10 +54,19 @@ def run(arguments: Namespace) -> None:
     from pynmf.alignment import align
     from pynmf.plots.alignment import plot_alignment, write_side_by_side
 
-    given = {name: getattr(arguments, f"{name}_b") for name in ("region", "start", "stop")}
-    of_b = vars(arguments) | {name: value for name, value in given.items() if value is not None}
+    given = {
+        name: getattr(arguments, f"{name}_b")
+        for name in ("region", "face", "track", "start", "stop")
+    }
+    of_b = (
+        vars(arguments)
+        | {"track": None}
+        | {name: value for name, value in given.items() if value is not None}
+    )
     sources = (arguments.a, arguments), (arguments.b, Namespace(**of_b))
-    with output_folder(arguments.out, identities([arguments.a, arguments.b])) as scratch:
+    with output_folder(
+        arguments.out, identities([arguments.a, arguments.b, arguments.track, arguments.track_b])
+    ) as scratch:
         a, b = (_read(*source) for source in sources)
         result = align(a.frames, b.frames, n_threads=arguments.threads)
         _write_path(scratch / "path.csv", result, a, b)
@@ -76,7 +88,15 @@ def _read(path: Path, arguments: Namespace) -> Video:
 
 
 def _read_whole(path: Path, arguments: Namespace) -> Video:
-    return read_clip(path, arguments, region="full", size=_SHOWN_SIZE, shrink_to_bytes=_SHOWN_BYTES)
+    return read_clip(
+        path,
+        arguments,
+        region="full",
+        face=None,
+        track=None,
+        size=_SHOWN_SIZE,
+        shrink_to_bytes=_SHOWN_BYTES,
+    )
 
 
 def _write_path(file: Path, result: Alignment, a: Video, b: Video) -> None:

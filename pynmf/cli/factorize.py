@@ -113,7 +113,10 @@ def _separator(text: str) -> str:
 
 
 def run(arguments: Namespace) -> None:
-    with output_folder(arguments.out, identities([arguments.file])) as folder, ExitStack() as stack:
+    with (
+        output_folder(arguments.out, identities([arguments.file, arguments.track])) as folder,
+        ExitStack() as stack,
+    ):
         table, times = _read(arguments)
         stack.enter_context(_no_collections())
         model, coefficients = _fit(arguments, table, times)
@@ -151,10 +154,10 @@ def _read(arguments: Namespace) -> tuple[Table, np.ndarray | None]:
 
     path, options = arguments.file, _given(arguments, _TEXT_OPTIONS + _PART_OPTIONS)
     if options or is_matrix_file(path):
-        cut = arguments.region != "full" or arguments.size != _SIZE
-        if cut or _given(arguments, ("start", "stop", "fps", "series", "channel")):
+        cut = arguments.region != "full" or arguments.size != _SIZE or arguments.follow
+        if cut or _given(arguments, ("start", "stop", "fps", "series", "channel", "face", "track")):
             raise ValueError(
-                "--region, --start, --stop, --size, --fps, --series and --channel are for video"
+                "--region, --start, --size and the other options of what to read are for video"
             )
         table = read_matrix(
             path, allow_missing=arguments.missing, n_threads=arguments.threads, **options

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.phases import PHASES, Phases, Segment, segments_of
+from pynmf.phases import MISSING, PHASES, Phases, Segment, segments_of
 from pynmf.plots import literal, new_figure
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ def plot_phases(
             raise ValueError(f"{name} must have shape ({count},); got {np.shape(values)}")
     x = np.arange(count) if times is None else np.asarray(times)
     seen = np.ones(count, bool) if visible is None else np.asarray(visible, bool)
+    seen = seen & (result.labels != MISSING)
     keys = _key_frames(result, seen)
 
     # The layout is worked out here: matplotlib's own would draw everything twice.
@@ -102,7 +103,7 @@ def plot_phases(
         thumbnail(
             column, images[key], text, COLOURS[phase], cmap="gray", limits=(darkest, brightest)
         )
-    if result.labels.any():
+    if result.labels[seen].any():
         thumbnail(_KEY_FRAMES, result.part, "what moved", "black", cmap="inferno", limits=(0, None))
     if title:
         figure.text(_LEFT / _WIDTH, 1 - 0.35 / height, literal(title), fontsize=13, weight="bold")
@@ -121,25 +122,27 @@ def _draw_image(
     figure.add_artist(patches.Rectangle(where[:2], *where[2:], fill=False, ec=border, lw=3))
 
 
+def shade_phases(axes: "Axes", segments: list[Segment], x: NDArray[Any]) -> None:
+    edges = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
+    styles: dict[str, dict[str, Any]] = {
+        phase: {"label": phase, "fc": colour, "alpha": 0.35} for phase, colour in COLOURS.items()
+    }
+    styles["missing"] = {"label": "no face", "fc": "white", "ec": "#999999", "hatch": "//"}
+    for phase, style in styles.items():
+        spans = [(edges[a], edges[b] - edges[a]) for name, a, b in segments if name == phase]
+        if spans:
+            axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), lw=0, **style)
+
+
 def _draw_envelope(
     axes: "Axes", result: Phases, x: NDArray[Any], seen: NDArray[np.bool_], truth: ArrayLike | None
 ) -> None:
-    edges = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
-
-    def shade(runs: list[Segment], label: str, **style: Any) -> None:
-        spans = [(edges[run.start], edges[run.stop] - edges[run.start]) for run in runs]
-        if spans:
-            axes.broken_barh(spans, (-1, 3), label=label, linewidth=0, **style)
-
-    for phase, colour in COLOURS.items():
-        shade([run for run in result.segments if run.phase == phase], phase, fc=colour, alpha=0.35)
-    lost = [run for run in segments_of(seen) if not seen[run.start]]
-    shade(lost, "no face", fc="white", ec="#999999", hatch="//")
+    shade_phases(axes, segments_of(np.where(seen, result.labels, MISSING)), x)
     if truth is not None:
         axes.plot(x, np.asarray(truth), "--", color="#d55e00", linewidth=1.5, label="true envelope")
     thin = len(result.segments) > 100
     axes.plot(x, np.where(seen, result.envelope, np.nan), color="black", lw=0.5 if thin else 1.5)
-    if not result.labels.any():
+    if not result.labels[seen].any():
         axes.text(0.5, 0.5, "no expression found", ha="center", transform=axes.transAxes, size=13)
     axes.set(xlim=(x[0], x[-1]), ylim=(-0.04, 1.04), yticks=[0, 0.5, 1], ylabel="envelope")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=6, frameon=False, borderaxespad=0.1)

@@ -49,6 +49,7 @@ def test_the_demo(run):
     )
     assert f"{right} of 120 frames" in out
     assert right > 110
+    assert "2 parts were found" in out
     assert abs(read_video("out/demo.mp4").frames - CLIP.frames.astype(float)).mean() < 5
     with Image.open("out/demo.png") as picture:
         assert picture.width == 1000
@@ -69,7 +70,12 @@ def test_the_demo_without_extras(tmp_path):
 def test_one_video(run, smile):
     status, out, err = run("phases", smile, "--region", "full", "--out", "a/b")
     assert (status, err) == (0, "")
-    assert sorted(os.listdir("a/b")) == ["phases.csv", "phases.png"]
+    assert sorted(os.listdir("a/b")) == [
+        "phases.TextGrid",
+        "phases.csv",
+        "phases.eaf",
+        "phases.png",
+    ]
     rows = table("a/b/phases.csv")
     assert list(rows[0]) == ["frame", "time", "envelope", "phase"]
     assert [(int(r["frame"]), float(r["time"])) for r in rows] == [(t, t / 25) for t in range(120)]
@@ -106,7 +112,8 @@ def test_a_face_that_leaves_is_not_an_expression(run):
     status, _, err = run("phases", "gone.mp4")
     assert status == 0
     assert "no face in 5 frames of gone.mp4, between 0.40 and 0.56 s" in err
-    assert [row["phase"] for row in table("out/phases.csv")] == ["neutral"] * 15
+    assert [row["phase"] for row in table("out/phases.csv")] == ["neutral"] * 10 + ["missing"] * 5
+    assert table("out/phases.csv")[-1]["envelope"] == ""
 
 
 @pytest.mark.parametrize(
