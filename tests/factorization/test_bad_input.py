@@ -1,12 +1,11 @@
 """Any input gives a right answer or a clear error: never a crash or a NaN."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from refusals import accepts_some, refusable
 from scipy import sparse
 
 from pynmf import GNMF, NMF, SFNMF, SpatialNMF
@@ -87,7 +86,13 @@ ANY = arrays.arrays(
 SMALL = st.integers(-1, 4)
 
 
+@accepts_some
 @settings(max_examples=300)
+@example(np.ones((3, 3)), np.ones((3, 3)), np.ones((3, 3)), 3, 1, False)
+@example(np.eye(3), np.ones((2, 3)), np.ones((2, 3)), 2, 1, False)
+@example(np.ones((1, 3)), np.ones(3), np.ones(3), 3, 3, False)
+@example(np.ones(1), np.arange(3.0), np.ones(3), 3, 3, False)
+@example(np.array([0, 1, 2, 2]), np.array([1, 0]), np.ones(2), 3, 3, True)
 @given(ANY, ANY, ANY, SMALL, SMALL, st.booleans())
 def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
     def solve():
@@ -98,7 +103,6 @@ def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
 
     calls = [
         solve,
-        lambda: core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m)).basis(),
         lambda: core.dense_source(a, 1.0, flag, m).sample(n).assign(b, 1)["cross"],
         lambda: core.project(a, 1.0, b, 1),
         lambda: core.residual_norm(a, 1.0, b, c, 1),
@@ -114,8 +118,10 @@ def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
         lambda: core.Precision.laplacian(a, b, c).multiply(np.ones(3)),
         lambda: core.Precision.autoregressive(m, a.ravel().tolist(), [n] * flag, b).multiply(c),
     ]
-    for call in calls:
-        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
+    with pytest.raises((ValueError, TypeError)):  # It has not been started.
+        core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m)).basis()
+    for number, call in enumerate(calls):
+        with refusable(number, (ValueError, TypeError)), np.errstate(all="ignore"):
             assert isinstance(call(), np.ndarray | float)
 
 

@@ -1,12 +1,11 @@
 """Any input gives finite results or a clear error."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from refusals import accepts_some, refusable
 from sklearn.base import clone
 
 from pynmf import MaxMarginNMF, SemiNMF, SpatialNMF
@@ -133,6 +132,7 @@ labels = st.sampled_from(
 )
 
 
+@accepts_some
 @settings(max_examples=300)
 @given(
     arrays((5, 6)),
@@ -151,7 +151,7 @@ labels = st.sampled_from(
     ),
 )
 def test_raw_solver(x, basis, codes, terms):
-    with suppress(ValueError):
+    with refusable("Solver"):
         solver = margin.Solver(x, **terms)
         solver.start(basis, codes)
         for step in (solver.update_basis, solver.update_codes, solver.update_margin) * 2:
@@ -167,32 +167,35 @@ def test_raw_solver_needs_a_start_and_a_graph():
         margin.Solver(np.ones((2, 2)), smoothness=1)
 
 
+@accepts_some
 @settings(max_examples=150)
 @given(arrays((5, 6)), labels, numbers, mostly(2, 3))
 def test_raw_margin_dispersion_and_codes(features, labels, ridge, width):
-    with suppress(ValueError):
+    with refusable("fit_margin"):
         weights, value, _ = margin.fit_margin(features, labels, ridge)
         assert np.isfinite(weights).all()
         assert value <= max(labels) * (1 + 1e-9)  # What zero weights give.
-    with suppress(ValueError):
+    with refusable("dispersion_product"):
         assert np.isfinite(margin.dispersion_product(features, width)).all()
-    with suppress(ValueError):
+    with refusable("nonnegative_codes"):
         assert (margin.nonnegative_codes(np.eye(5) + 0.5, features) >= 0).all()
 
 
+@accepts_some
 @settings(max_examples=150)
 @given(arrays((5, 6)), arrays((6, 2)), labels, numbers, st.booleans())
 def test_raw_preparation(rows, other, labels, scale, single):
-    with suppress(ValueError):
+    with refusable("unit_rows"):
         assert (abs(margin.unit_rows(rows)) <= 1 + 1e-15).all()
-    with suppress(ValueError):
+    with refusable("split_classes"):
         assert all(np.isfinite(a).all() for a in margin.split_classes(rows, scale, labels, single))
-    with suppress(ValueError):
+    with refusable("shifted_gram_inverse"):
         assert np.isfinite(margin.shifted_gram_inverse(rows)).all()
-    with suppress(ValueError):
+    with refusable("product"):
         assert len(margin.product(rows, other)) == len(rows)
 
 
+@accepts_some
 @settings(max_examples=300)
 @given(
     arrays((3, 12)),
@@ -204,7 +207,7 @@ def test_raw_preparation(rows, other, labels, scale, single):
     st.sampled_from([1, 1e-3, 1e-18]),
 )
 def test_raw_repair(images, basis, precisions, noise, width, radius, quiet):
-    with suppress(ValueError, TypeError):
+    with refusable("repair_occlusions", (ValueError, TypeError)):
         repaired, doubts = margin.repair_occlusions(
             images, basis, precisions, quiet * noise, width, radius
         )
