@@ -41,7 +41,7 @@ def face_actions(
 
     Examples
     --------
-    >>> import tempfile, tifffile, skimage.data
+    >>> import tempfile, numpy as np, skimage.data, tifffile
     >>> still = np.stack([skimage.data.astronaut()[:250, 100:350, 1]] * 10)
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     tifffile.imwrite(f"{folder}/clip.tif", still)
