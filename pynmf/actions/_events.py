@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf.actions._motion import Floats
+from pynmf.phases._envelope import Floats
 from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET, PROMINENCE, segment
 
 # In face widths: the least that counts, and a full action.

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from pynmf._core import vision
 from pynmf._runtime import require
 from pynmf.media._finder import Placement
-
-Floats = NDArray[np.float64]
+from pynmf.phases._envelope import Floats
 
 SIDE = 96  # Pixels of the crop.
 PART = (0.0, 0.05, 1.0, 1.0)  # Of the face's square: a little lower, to hold an open jaw.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf.actions._events import Event
-from pynmf.actions._motion import Floats
+from pynmf.phases._envelope import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf.actions._motion import Floats, spot
+from pynmf.actions._motion import spot
+from pynmf.phases._envelope import Floats
 
 ACTIONS = ("smile", "mouth_open", "brow_raise", "eye_closure")
 FACE_WIDTH = 0.75  # From cheek to cheek, as a share of the face's square.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf.actions._events import HEAD_SHARE, event, find_blinks, phases_of, runs
-from pynmf.actions._motion import Floats, Motion
+from pynmf.actions._motion import Motion
 from pynmf.actions._result import Actions
 from pynmf.actions._signals import (
     ACTIONS,
@@ -23,7 +23,7 @@ from pynmf.media import Video
 from pynmf.media._finder import Placement
 from pynmf.phases import Phases, detect_phases, segment, segments_of
 from pynmf.phases._clip import with_gaps
-from pynmf.phases._envelope import FrameIndex, neutral_mask
+from pynmf.phases._envelope import Floats, FrameIndex, visible_neutral
 from pynmf.phases._gate import MIN_CHANGE
 from pynmf.phases._segment import APEX, MISSING, NEUTRAL, OFFSET, ONSET, PROMINENCE, edges_of
 
@@ -132,9 +132,7 @@ class Watcher:
         seen = video.visible
         if seen.sum() < 2:
             raise ValueError(f"the face must be seen in two frames at least; it is in {seen.sum()}")
-        rest = None if neutral is None else neutral_mask(neutral, len(seen))
-        if rest is not None and not (rest & seen).any():
-            raise ValueError("neutral names only frames in which the face is not visible")
+        rest = None if neutral is None else visible_neutral(neutral, seen)
         displacements = np.full((len(seen), len(SPOTS), 2), np.nan)
         displacements[seen] = self.displacements()
         sides, head = measures(displacements)

@@ -232,15 +232,15 @@ class _Body:
             labels.append(cells[j].strip())
 
     def _fault(self, row: Row, j: int, value: float | None) -> str:
+        if value != value:
+            return "" if self.allow_missing else ": fill it in, or pass --missing to leave it out"
         drop = f"; if that column is not data, pass {option('drop', j, self.layout.names)}"
         if value is None:
             fault = ", which is not a number" + " with a decimal comma" * (self.decimal == ",")
             if row.line == self.layout.start and not self.layout.names:
                 return fault + "; if that line names the columns, pass --header"
             return fault + drop
-        if value == value:
-            return ", but NMF needs finite numbers that are not negative" + drop
-        return "" if self.allow_missing else ": fill it in, or pass --missing to leave it out"
+        return ", but NMF needs finite numbers that are not negative" + drop
 
     def _place(self, row: Row, j: int) -> str:
         name = self.layout.names and self.layout.names[j]

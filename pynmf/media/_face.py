@@ -104,14 +104,15 @@ class Given:
 
     def __init__(self, placements: NDArray[np.float64], aspect: float) -> None:
         self._rows, self._aspect = placements, aspect
-        self.placement = Placement(*placements[~np.isnan(placements[:, 0])][0])._replace(
-            aspect=aspect
-        )
+        self.placement = self._at(int(np.flatnonzero(~np.isnan(placements[:, 0]))[0]))
 
     def follow(self, number: int, pixels: NDArray[Any]) -> bool:
         if found := number < len(self._rows) and not np.isnan(self._rows[number, 0]):
-            self.placement = Placement(*self._rows[number])._replace(aspect=self._aspect)
+            self.placement = self._at(number)
         return found
+
+    def _at(self, number: int) -> Placement:
+        return Placement(*self._rows[number])._replace(aspect=self._aspect)
 
 
 def follow_box(source: Source, first: int, box: Box) -> tuple[Follower, Part]:
@@ -121,12 +122,8 @@ def follow_box(source: Source, first: int, box: Box) -> tuple[Follower, Part]:
     square = Placement(box.x + box.width / 2, box.y + box.height / 2, side, 0, source.aspect)
     across, down = width / side, box.height / side
     with closing(_samples(source, range(first, first + 1))) as pictures:
-        return Tracked(next(pictures).pixels, square), (
-            0.5 - across / 2,
-            0.5 - down / 2,
-            across,
-            down,
-        )
+        follower = Tracked(next(pictures).pixels, square)
+    return follower, (0.5 - across / 2, 0.5 - down / 2, across, down)
 
 
 def follow_face(
@@ -168,11 +165,10 @@ def _sightings(
         for count, picture in enumerate(pictures):
             found = candidates(picture.pixels, source.aspect, threads, False if count % 4 else None)
             sightings.append((found, picture.pixels.copy() if found else picture.pixels[:0].copy()))
-            frames = [_on(face, seen) for seen, _ in sightings]
             if isinstance(face, int):
                 if count >= 3 and len(faces_among(found)) > face:
                     break
-            elif _is_sure([each for seen in frames for each in seen]):
+            elif _is_sure([each for seen, _ in sightings for each in _on(face, seen)]):
                 break
     return sightings
 

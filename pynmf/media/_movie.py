@@ -73,8 +73,7 @@ class Movie:
         self._count_from_start(stamps)
 
     def _count_from_start(self, stamps: "_Stamps") -> None:
-        listed = stamps.listed
-        self.times = stamps.times(sorted(listed) if can_be_sorted(listed) else listed)
+        self.times = stamps.listed_times()
         self._shown: list[int] = []  # Each frame's stamp, if frames are told apart by it.
         self._numbers: dict[int, int] = {}  # The first frame with each of those stamps.
         self._keys = np.zeros((1, 2), int)  # For each key frame: packet number, frame number.
@@ -193,8 +192,10 @@ class _Stamps:
         if self._stop == math.inf or len(self.listed) < 1.25 * self._checked + 4 * MAX_DELAY:
             return False
         self._checked = len(self.listed)
-        listed = sorted(self.listed) if can_be_sorted(self.listed) else self.listed
-        return bool(self.times(listed)[-2 * MAX_DELAY] >= self._stop)
+        return bool(self.listed_times()[-2 * MAX_DELAY] >= self._stop)
+
+    def listed_times(self) -> Any:
+        return self.times(sorted(self.listed) if can_be_sorted(self.listed) else self.listed)
 
     def times(self, shown: list[Any]) -> Any:
         return frame_times(shown, float(self._tick or 0), self._rate)

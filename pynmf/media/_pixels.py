@@ -13,6 +13,7 @@ from pynmf._core import vision
 from pynmf._runtime import require
 from pynmf.media._source import Picture, VideoError, core_pixels, upright
 
+ORIENTATION = 274  # The number of the tag, in EXIF and in TIFF.
 # The display matrix of each EXIF orientation but the first.
 _TURNS = {
     2: (-1, 0, 0, 1),

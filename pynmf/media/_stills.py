@@ -14,12 +14,18 @@ from pynmf._runtime import require
 from pynmf.media._clock import DEFAULT_FPS, frame_times
 from pynmf.media._listing import entries, is_image, named, others, warn_left_out
 from pynmf.media._movie import Movie
-from pynmf.media._pixels import decoding, from_array, from_pillow, like, open_image, oriented
+from pynmf.media._pixels import (
+    ORIENTATION,
+    decoding,
+    from_array,
+    from_pillow,
+    like,
+    open_image,
+    oriented,
+)
 from pynmf.media._read_ahead import read_each
 from pynmf.media._source import Picture, VideoError
 from pynmf.media._tiff import Stack, is_tiff
-
-_ORIENTATION = 274
 
 
 class Folder:
@@ -91,7 +97,7 @@ class Animation:
     def _picture(self, number: int) -> Picture:
         with decoding(self._path):
             self._image.seek(number)
-            return oriented(from_pillow(self._image), self._image.getexif().get(_ORIENTATION))
+            return oriented(from_pillow(self._image), self._image.getexif().get(ORIENTATION))
 
 
 def is_animation(path: Path) -> bool:
@@ -125,4 +131,4 @@ def read_picture(file: Path, enough: int | None = None) -> Picture:
             av = require("av", "video")  # Pillow would drop the lower 8 bits.
             (frame,) = av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))
         picture = from_array(frame.to_ndarray(format="rgb48le")) if deep else from_pillow(image)
-        return oriented(picture, image.getexif().get(_ORIENTATION) if image.info else None)
+        return oriented(picture, image.getexif().get(ORIENTATION) if image.info else None)

@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pynmf._runtime import require
-from pynmf.media._pixels import decoding, from_array, from_pillow, like, open_image, oriented
+from pynmf.media._pixels import (
+    ORIENTATION,
+    decoding,
+    from_array,
+    from_pillow,
+    like,
+    open_image,
+    oriented,
+)
 from pynmf.media._read_ahead import THREADED_BYTES, read_ahead
 from pynmf.media._source import Picture, VideoError
 from pynmf.media._tiff_times import stack_times
@@ -22,7 +30,7 @@ Choice = int | Literal["all"] | None
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # TIFF's photometric interpretations.
 _ZERO_IS_WHITE, _ZERO_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
-_JPEG, _ORIENTATION = (6, 7), 274
+_JPEG = 6, 7
 
 
 def is_tiff(path: Path) -> bool:
@@ -140,7 +148,7 @@ class Stack:
         if key.axes[0] == "S":
             pixels = np.moveaxis(pixels, 0, -1)
         pixels = self._in_colour(pixels, key) if sample is None else pixels[..., sample]
-        return oriented(from_array(pixels), key.tags.valueof(_ORIENTATION))
+        return oriented(from_array(pixels), key.tags.valueof(ORIENTATION))
 
     def _in_colour(self, pixels: NDArray[Any], key: Any) -> NDArray[Any]:
         """As grey, or as red, green and blue."""

@@ -11,7 +11,7 @@ from pynmf.engine.checks import unmasked
 from pynmf.engine.data import Dense
 from pynmf.engine.problem import Problem
 from pynmf.phases import _stabilize
-from pynmf.phases._envelope import Floats, FrameIndex, neutral_mask
+from pynmf.phases._envelope import Floats, FrameIndex, visible_neutral
 from pynmf.phases._segment import MISSING, segment
 
 _BLANK = 0.3  # A frame with less than this share of the usual contrast shows nothing.
@@ -68,9 +68,7 @@ def prepare(
         )
     if seen.sum() < 2:
         raise ValueError(f"frames must hold at least two visible frames; got {seen.sum()}")
-    rest = np.zeros(count, bool) if neutral is None else neutral_mask(neutral, count)
-    if neutral is not None and not (rest & seen).any():
-        raise ValueError("neutral names only frames in which the face is not visible")
+    rest = np.zeros(count, bool) if neutral is None else visible_neutral(neutral, seen)
     used = seen & ~_blank(clip, seen) if clip.ndim == 3 else seen
     if not (rest & used).any():
         used = used | (rest & seen)

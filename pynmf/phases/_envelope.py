@@ -108,6 +108,14 @@ def neutral_mask(neutral: FrameIndex, count: int) -> NDArray[np.bool_]:
     return mask
 
 
+def visible_neutral(neutral: FrameIndex, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """As `neutral_mask`, for frames of which one at least must be `seen`."""
+    mask = neutral_mask(neutral, len(seen))
+    if not (mask & seen).any():
+        raise ValueError("neutral names only frames in which the face is not visible")
+    return mask
+
+
 def _smoothest(W: Floats, gram: Floats) -> int:
     """The component with the least w'Lw at phi = 1, for basis images of unit length."""
     roughness = np.square(np.diff(W, axis=0)).sum(axis=0) * gram.diagonal()
