@@ -9,8 +9,9 @@
 
 namespace pynmf {
 
-// Cache-line aligned, and on huge pages when large. Throws std::bad_alloc. Release with std::free.
+// Cache-line aligned, and on huge pages when large. Throws std::bad_alloc.
 void* allocate(Index count, Index item_bytes);
+void release(void* memory);
 
 // An uninitialised array of plain numbers.
 template <class T>
@@ -31,7 +32,7 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(T* memory) const { std::free(memory); }
+    void operator()(T* memory) const { release(memory); }
   };
   std::unique_ptr<T, Free> data_;
   Index size_ = 0;
