@@ -35,12 +35,7 @@ void bind_solver(py::module_& module) {
             return self.advance(iterations, interruptible(threads));
           },
           WithoutGil())
-      .def("path",
-           [](const WarpSolver& self) {
-             const WarpPath& path = self.path();
-             return py::array_t<Index>({Index(path.size()), Index(2)},
-                                       reinterpret_cast<const Index*>(path.data()));
-           })
+      .def("path", [](const WarpSolver& self) { return to_numpy(self.path()); })
       .def("coefficients",
            [](const WarpSolver& self, int n) { return to_numpy(self.coefficients(n)); })
       .def("basis", [](const WarpSolver& self, int n) { return to_numpy(self.basis(n)); })

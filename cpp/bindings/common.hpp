@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 
 #include "gil.hpp"
@@ -57,6 +58,12 @@ inline py::array_t<double> to_numpy(Matrix matrix) {
   auto* owned = new Matrix(std::move(matrix));
   py::capsule owner(owned, [](void* pointer) { delete static_cast<Matrix*>(pointer); });
   return py::array_t<double>({owned->rows(), owned->cols()}, owned->data(), owner);
+}
+
+inline py::array_t<Index> to_numpy(const std::vector<std::array<Index, 2>>& path) {
+  py::array_t<Index> cells({Index(path.size()), Index(2)});
+  std::memcpy(cells.mutable_data(), path.data(), cells.nbytes());
+  return cells;
 }
 
 }  // namespace pynmf::bindings

@@ -1,16 +1,13 @@
 // pynmf._core.dtw
 //
-// Warping a short pair takes less time than a few lines of Python. So the options are read here,
-// and a call on a pair enters Python only if its arguments need converting or refusing.
+// Warping a short pair takes less time than a few lines of Python, so the options are read here.
 #include "pynmf/dtw.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <initializer_list>
 #include <string_view>
 
-#include "dtw_series.hpp"
-#include "dtw_shortcut.hpp"
+#include "common.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -45,21 +42,12 @@ int read_choice(const char* name, py::handle value,
   refuse(name, wanted + "'", value);
 }
 
-bool read_flag(py::handle value) {
-  return value.ptr() != Py_False && bool(py::bool_(py::reinterpret_borrow<py::object>(value)));
-}
-
-constexpr Index most_threads = 1024;
-
 // The options come as (radius, max_slope, metric, steps, penalty, open_begin, open_end).
 struct Settings {
-  Settings(const py::tuple& tuple, py::handle thread_count, py::handle path_memory = Py_None)
-      : Settings(tuple.size() == 7 ? PySequence_Fast_ITEMS(tuple.ptr())
-                                   : throw py::value_error("options must have 7 items"),
-                 thread_count, path_memory) {}
-
-  Settings(PyObject* const* items, py::handle thread_count, py::handle path_memory) {
-    const auto item = [&](int i) { return py::handle(items[i]); };
+  Settings(const py::tuple& items, int threads, py::handle path_memory = Py_None)
+      : threads(threads) {
+    if (items.size() != 7) throw py::value_error("options must have 7 items");
+    const auto item = [&](int i) { return py::object(items[i]); };
     if (!item(0).is_none())
       options.radius =
           read_count("radius", item(0), "a whole number of frames, at least 0, or None");
@@ -69,13 +57,11 @@ struct Settings {
     options.steps =
         DtwSteps(read_choice("steps", item(3), {"symmetric1", "symmetric2", "asymmetric"}));
     options.penalty = read_number("penalty", item(4), 0);
-    options.open_begin = read_flag(item(5));
-    options.open_end = read_flag(item(6));
+    options.open_begin = py::bool_(item(5));
+    options.open_end = py::bool_(item(6));
     if (!path_memory.is_none())
       options.path_memory =
           read_count("path_memory", path_memory, "a whole number of bytes, at least 0");
-    if (!thread_count.is_none())
-      threads = int(std::min(read_count("threads", thread_count, "at least 0"), most_threads));
   }
 
   // Calls call(options, execution). A job of a few microseconds keeps the GIL, which is quicker.
@@ -95,7 +81,7 @@ struct Settings {
   }
 
   DtwOptions options;
-  int threads = 0;
+  int threads;
 };
 
 // Calls call(T()) for T float or double.
@@ -104,54 +90,17 @@ auto in_precision(bool single, Call call) {
   return single ? call(float()) : call(double());
 }
 
-bool is_plain_count(py::handle threads) {
-  if (!PyLong_CheckExact(threads.ptr())) return threads.is_none();
-  const Index count = PyNumber_AsSsize_t(threads.ptr(), nullptr);
-  return count >= 1 && count <= most_threads;
-}
-
-// Calls call(a, b, options, execution), for two ready arrays of one precision.
-auto on_pair(py::handle a, py::handle b, const Settings& settings, auto call) {
-  return in_precision(ready_size(a) == sizeof(float), [&]<class T>(T) {
-    const auto x = ready_view<T>(a), y = ready_view<T>(b);
+// Calls call(a, b, options, execution), for two arrays of one precision.
+auto on_pair(const py::array& a, const py::array& b, const Settings& settings, auto call) {
+  return in_precision(holds<float>(a), [&]<class T>(T) {
+    const auto x = view<T>(a, "a"), y = view<T>(b, "b");
     return settings.run(x.rows, y.rows, x.cols,
                         [&](const auto&... rest) { return call(x, y, rest...); });
   });
 }
 
-// (path, cost, distance), as a tuple of this type.
-py::object to_python(const DtwResult& result, PyTypeObject* type = &PyTuple_Type) {
-  py::object items[] = {new_array<Index>(result.path.size(), 2), py::float_(result.cost),
-                        py::float_(result.distance)};
-  std::memcpy(py::detail::array_proxy(items[0].ptr())->data, result.path.data(),
-              result.path.size() * sizeof result.path[0]);
-  py::object tuple = Shortcut::owned(type->tp_alloc(type, 3));
-  for (int i = 0; i < 3; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, items[i].release().ptr());
-  return tuple;
-}
-
-// The distance, or the path as a tuple of this type if there is one.
-py::object warp(py::handle a, py::handle b, const Settings& settings, PyTypeObject* type) {
-  if (!is_ready_pair(a, b)) throw py::type_error("a and b must be float arrays of one precision");
-  if (type)
-    return to_python(on_pair(a, b, settings, [](const auto&... all) { return dtw(all...); }), type);
-  return py::float_(
-      on_pair(a, b, settings, [](const auto&... all) { return dtw_distance(all...); }));
-}
-
-// For a function of (a, b, the options, path_memory if it has a result type, n_threads).
-py::object shortcut(const py::function& function, const std::string& doc,
-                    const std::optional<py::type>& result) {
-  auto* type = result ? reinterpret_cast<PyTypeObject*>(result->inc_ref().ptr()) : nullptr;
-  if (type && !PyType_IsSubtype(type, &PyTuple_Type))
-    throw py::type_error("result must be a tuple type");
-  const int count = type ? 11 : 10;
-  return Shortcut::make(function, doc, count, [=](PyObject* const* values) {
-    const py::object a = as_ready(values[0]), b = as_ready(values[1]);
-    if (!is_ready_pair(a, b) || !is_plain_count(values[count - 1])) return py::object();
-    if (is_one_row(a) && is_one_row(b)) return py::object();  // Python warns of that layout.
-    return warp(a, b, {values + 2, values[count - 1], type ? values[9] : Py_None}, type);
-  });
+py::tuple to_python(const DtwResult& result) {
+  return py::make_tuple(to_numpy(result.path), result.cost, result.distance);
 }
 
 // A list of series, or an array of shape (series, time, dim), which the views keep alive.
@@ -192,32 +141,34 @@ void on_lists(const py::object& a, const py::object& b, bool single, const Setti
 }
 
 void bind(py::module_& module) {
-  module.def("shortcut", shortcut);
-  module.def("path", [](py::handle a, py::handle b, const py::tuple& options, py::handle threads,
-                        py::handle memory) {
-    return warp(a, b, {options, threads, memory}, &PyTuple_Type);
+  module.def("path", [](const py::array& a, const py::array& b, const py::tuple& options,
+                        int threads, py::handle memory) {
+    return to_python(
+        on_pair(a, b, {options, threads, memory}, [](const auto&... all) { return dtw(all...); }));
   });
   module.def("distance",
-             [](py::handle a, py::handle b, const py::tuple& options, py::handle threads) {
-               return warp(a, b, {options, threads}, nullptr);
+             [](const py::array& a, const py::array& b, const py::tuple& options, int threads) {
+               return on_pair(a, b, {options, threads},
+                              [](const auto&... all) { return dtw_distance(all...); });
              });
-  module.def("from_costs", [](const py::array& costs, const py::tuple& options, py::handle threads,
-                              py::handle memory) {
-    const Settings settings(options, threads, memory);
-    return to_python(in_precision(holds<float>(costs), [&]<class T>(T) {
-      const auto matrix = view<T>(costs, "costs");
-      return settings.run(matrix.rows, matrix.cols, 1,
-                          [&](const auto&... rest) { return dtw_from_costs(matrix, rest...); });
-    }));
-  });
+  module.def("from_costs",
+             [](const py::array& costs, const py::tuple& options, int threads, py::handle memory) {
+               const Settings settings(options, threads, memory);
+               return to_python(in_precision(holds<float>(costs), [&]<class T>(T) {
+                 const auto matrix = view<T>(costs, "costs");
+                 return settings.run(matrix.rows, matrix.cols, 1, [&](const auto&... rest) {
+                   return dtw_from_costs(matrix, rest...);
+                 });
+               }));
+             });
   module.def("matrix", [](const py::object& a, const py::object& b, bool single,
-                          py::array distances, const py::tuple& options, py::handle threads) {
+                          py::array distances, const py::tuple& options, int threads) {
     const View<double> out = mutable_view<double>(distances, "distances");
     on_lists(a, b, single, Settings(options, threads),
              [&](auto x, auto y, const auto&... rest) { dtw_matrix(x, y, out, rest...); });
   });
   module.def("nearest", [](const py::object& a, const py::object& b, bool single, py::array indices,
-                           py::array distances, const py::tuple& options, py::handle threads) {
+                           py::array distances, const py::tuple& options, int threads) {
     const View<Index> which = mutable_view<Index>(indices, "indices");
     const View<double> out = mutable_view<double>(distances, "distances");
     on_lists(a, b, single, Settings(options, threads),

@@ -5,7 +5,6 @@
 #include "linalg/dense.hpp"
 #include "linalg/tiled.hpp"
 #include "margin/arrays.hpp"
-#include "margin/classify.hpp"
 #include "margin/rows.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/repair.hpp"
@@ -72,32 +71,6 @@ py::tuple split_classes(const Data& x, double scale, std::span<const Index> labe
                         to_numpy(std::move(found.variances)));
 }
 
-enum class Answer { features, scores, winners };
-
-template <Answer answer>
-py::array classify(const py::array& x, const Contiguous<double>& mean,
-                   const Contiguous<double>& projection, const Contiguous<double>& weights,
-                   const Contiguous<double>& intercepts, int threads) {
-  const Data rows = dense(x);
-  const margin::Classifier model{span(mean), view<double>(projection, "projection"),
-                                 view<double>(weights, "weights"), span(intercepts)};
-  const auto run = [&](const margin::Answers& answers) {
-    without_gil([&] { margin::classify(rows, model, answers, interruptible(threads)); });
-  };
-  if (answer == Answer::winners) {
-    py::array_t<Index> out(margin::rows_of(rows));
-    run({.winners = out.mutable_data()});
-    return out;
-  }
-  const bool scores = answer == Answer::scores;
-  py::array_t<double> out(
-      {margin::rows_of(rows), scores ? model.weights.rows : model.projection.cols});
-  margin::Answers answers;
-  (scores ? answers.scores : answers.features) = rows_in(out);
-  run(answers);
-  return out;
-}
-
 // inv(I + aa'). Unlike LAPACK's, it can be cancelled, and has the same bits on any threads.
 Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
   require_that(margin::rows_of(a) > 0 && margin::cols_of(a) > 0, "a is empty");
@@ -145,12 +118,6 @@ void bind_preparation(py::module_& module) {
 
 void bind(py::module_& module) {
   bind_preparation(module);
-  for (const auto& [name, function] : {std::pair{"features", &classify<Answer::features>},
-                                       std::pair{"scores", &classify<Answer::scores>},
-                                       std::pair{"winners", &classify<Answer::winners>}})
-    module.def(name, function, "x"_a, "mean"_a, "projection"_a, "weights"_a, "intercepts"_a,
-               "threads"_a = 0);
-
   using Solver = WholeImageSolver;
   py::class_<Solver>(module, "Solver")
       .def(py::init(&make_solver), "x"_a, py::kw_only(), "signed_basis"_a = false, "spatial"_a = 0,

@@ -40,6 +40,7 @@ PYBIND11_MODULE(_core, module) {
       .def("set", [](Stop& stop) { stop.requested = true; });
 
   module.def("default_threads", &default_threads);
+  module.def("default_budget", &default_budget);
   module.def("use_isa", &use_isa, "name"_a);
   module.def("build_info", [] {
     const BuildInfo info = build_info();

@@ -25,7 +25,8 @@ Index threaded_sum(Index count) {
 }
 
 // The quota under a mock of the kernel's files.
-int quota(const std::string& membership, std::map<std::string, std::string> files) {
+double quota(const std::string& membership, std::map<std::string, std::string> files,
+             bool of_memory = false) {
   namespace fs = std::filesystem;
   const fs::path root = fs::temp_directory_path() / ("pynmf-quota-" + std::to_string(getpid()));
   files["membership"] = membership;
@@ -33,9 +34,10 @@ int quota(const std::string& membership, std::map<std::string, std::string> file
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text << '\n';
   }
-  const int cores = cpu_quota(root / "membership", root);
+  const ControlGroups groups{root / "membership", root};
+  const double limit = of_memory ? memory_quota(groups) : cpu_quota(groups);
   fs::remove_all(root);
-  return cores;
+  return limit;
 }
 
 }  // namespace
@@ -107,6 +109,12 @@ TEST(container_quotas_are_read) {
   CHECK(version_1("cpu/docker/abc", "400000") == 4);
   CHECK(version_1("cpu/other", "400000") == INT_MAX);
   CHECK(version_1("cpu", "-1") == INT_MAX);
+}
+
+TEST(memory_limits_of_nested_groups_are_read) {
+  CHECK(quota("0::/", {{"memory.max", "max"}}, true) == INFINITY);
+  CHECK(quota("0::/a/b", {{"a/memory.max", "4096"}, {"a/b/memory.max", "max"}}, true) == 4096);
+  CHECK(quota("3:memory:/a", {{"memory/a/memory.limit_in_bytes", "8192"}}, true) == 8192);
 }
 
 TEST(an_impossible_size_is_refused) { CHECK_THROWS(std::bad_alloc, Buffer<double>(PTRDIFF_MAX)); }

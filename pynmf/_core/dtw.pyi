@@ -1,17 +1,14 @@
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Floats = NDArray[np.floating[Any]]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Series = _Floats | list[_Floats]
 _Result = tuple[NDArray[np.intp], float, float]
 # radius, max_slope, metric, steps, penalty, open_begin, open_end
 _Options = tuple[int | None, float | None, str, str, float, bool, bool]
 
-def shortcut(function: _Function, doc: str, result: type[_Result] | None, /) -> _Function: ...
 def path(
     a: _Floats, b: _Floats, options: _Options, threads: int, path_memory: int, /
 ) -> _Result: ...

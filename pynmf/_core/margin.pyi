@@ -39,17 +39,6 @@ def split_classes(
 ) -> tuple[ndarray, ndarray, ndarray]: ...
 def product(a: ndarray, b: ndarray, threads: int = 0) -> ndarray: ...
 def shifted_gram_inverse(a: ndarray, threads: int = 0) -> ndarray: ...
-def features(
-    x: ndarray,
-    mean: ndarray,
-    projection: ndarray,
-    weights: ndarray,
-    intercepts: ndarray,
-    threads: int = 0,
-) -> ndarray: ...
-
-scores = winners = features  # The same arguments.
-
 def fit_margin(
     features: ndarray,
     labels: Sequence[int] | ndarray,

@@ -1,10 +1,8 @@
 """From whatever a caller passes as X to checked data."""
 
 import math
-import os
 import sys
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from pynmf import _core
 from pynmf.engine import checks, labels
-from pynmf.engine.data import NATIVE_TYPES, UNLIMITED, Data, Dense
+from pynmf.engine.data import NATIVE_TYPES, Data, Dense
 from pynmf.engine.sparse import Sparse
 from pynmf.engine.streamed import StoredMatrix, Streamed, block_bytes, is_stored
 
@@ -97,10 +96,4 @@ def _client_for(array: Any) -> Any:
 def _budget(max_memory: float | None, matrix: Any) -> int:
     if max_memory is not None:
         return int(checks.number("max_memory", max_memory, 2**20, 2**62))
-    if math.prod(matrix.shape) <= 2**22:
-        return UNLIMITED
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for limit in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's.
-        with suppress(OSError, ValueError):
-            memory = min(memory, int(Path("/sys/fs/cgroup", limit).read_text()))
-    return memory // 2
+    return _core.default_budget()

@@ -1,7 +1,6 @@
 """`MaxMarginNMF`."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -216,19 +215,18 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
     def transform(self, X: Any) -> np.ndarray:
         """The signed features that the classifier sees, of shape (n, n_components)."""
         data = self._checked(X)
-        return self._apply(core.features, data).astype(
-            np.float32 if data.array.dtype == np.float32 else float, copy=False
-        )
+        dtype = np.float32 if data.array.dtype == np.float32 else np.float64
+        return self._features(data).astype(dtype, copy=False)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class; for two classes, the second's less the first's."""
-        scores = self._apply(core.scores, self._checked(X))
+        scores = self._features(self._checked(X)) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
         """The label with the highest score, for each sample."""
-        winners = self._apply(core.winners, self._checked(X))
-        return self.classes_[winners]
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim > 1 else 1 * (scores > 0)]
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows, in the span of the basis around ``mean_``, that have these features."""
@@ -257,14 +255,13 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         rows, _ = core.repair_occlusions(rows, **self.appearance_, threads=threads)
         return rows if self._signed() else np.maximum(rows, 0, out=rows)
 
-    def _apply(self, stage: Callable[..., np.ndarray], data: Dense) -> np.ndarray:
-        """Take the data, repaired and scaled, through the linear model as far as `stage`."""
-        model, parts = (self.mean_, self.projection_, self.coef_, self.intercept_), []
-        step = max(64, _BATCH // data.shape[1])
+    def _features(self, data: Dense) -> np.ndarray:
+        """The data, repaired and scaled, on the filters."""
+        step, parts = max(64, _BATCH // data.shape[1]), []
         for first in range(0, data.shape[0], step):
             rows = self._repaired(data.array[first : first + step], data.threads)
             rows = core.unit_rows(rows, data.threads) if self.settings_["normalize"] else rows
-            parts.append(stage(rows, *model, data.threads))
+            parts.append((rows - self.mean_) @ self.projection_)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _signed(self) -> bool:

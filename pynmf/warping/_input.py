@@ -54,6 +54,9 @@ def warn_of_one_frame(dim: int, stacklevel: int) -> None:
 
 def as_pair(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
     """Two series of one precision."""
+    plain = type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64
+    if plain and a.ndim == b.ndim == 1 and a.flags.aligned and b.flags.aligned:
+        return a, b  # The steps below take longer than warping a short pair.
     x, y = as_series(a, "a"), as_series(matched("b", b, frame_axes(a)), "b")
     if len(x) == len(y) == 1 and x.size > 1:
         warn_of_one_frame(x.size, stacklevel=3)

@@ -1,7 +1,6 @@
 """Warping one pair of series."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,8 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from pynmf._core import dtw as core
 from pynmf._runtime import thread_count
 from pynmf.warping._input import Metric, Steps, as_floats, as_pair
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class DTWResult(NamedTuple):
@@ -31,19 +28,6 @@ class DTWResult(NamedTuple):
     distance: float
 
 
-def _shortcut(result: type[DTWResult] | None) -> Callable[[Function], Function]:
-    """Let the core answer a call on plain arrays or lists, without entering the function."""
-
-    def decorate(function: Function) -> Function:
-        defaults = function.__kwdefaults__ or {}
-        keywords = ", ".join(f"{name}={value!r}" for name, value in defaults.items())
-        doc = f"{function.__name__}(a, b, radius=None, *, {keywords})\n--\n\n{function.__doc__}"
-        return core.shortcut(function, doc, result)
-
-    return decorate
-
-
-@_shortcut(DTWResult)
 def dtw(
     a: ArrayLike,
     b: ArrayLike,
@@ -102,7 +86,6 @@ def dtw(
     return DTWResult._make(core.path(*as_pair(a, b), options, thread_count(n_threads), path_memory))
 
 
-@_shortcut(None)
 def dtw_distance(
     a: ArrayLike,
     b: ArrayLike,

@@ -191,30 +191,6 @@ def test_passes_over_rows_equal_numpy(dtype, order, isa):
     assert_allclose(variances[0], (residuals**2).mean(axis=0))
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
-@pytest.mark.parametrize(
-    ("n", "m", "rank", "classes"),
-    [(1, 1, 1, 1), (3, 300, 9, 3), (2, 20, 70, 5), (67, 129, 30, 1), (2100, 13, 5, 40)],
-)
-def test_the_linear_model_equals_numpy(n, m, rank, classes, dtype, isa):
-    rng = np.random.default_rng(0)
-    X = rng.integers(0, 256, (n, m)).astype(dtype)
-    model = [rng.normal(size=size) for size in (m, (m, rank), (classes, rank), classes)]
-    model[0] += 128
-    features = (X - model[0]) @ model[1]
-    scores = features @ model[2].T + model[3]
-    winners = scores.argmax(axis=1) if classes > 1 else scores[:, 0] > 0
-    for rows in X, np.asfortranarray(X), X.repeat(2, axis=1)[:, ::2]:
-        assert_allclose(margin.features(rows, *model), features, atol=1e-8)
-        assert_allclose(margin.scores(rows, *model), scores, atol=1e-8)
-        assert_array_equal(margin.winners(rows, *model), winners)
-    assert_array_equal(margin.scores(X, *model, 1), margin.scores(X, *model, 3))
-    assert not margin.winners(X, *model[:2], 0 * model[2], 0 * model[3]).any()  # Ties.
-    for part in range(4):
-        with pytest.raises(ValueError, match="do not fit"):
-            margin.scores(X, *model[:part], model[part][1:], *model[part + 1 :])
-
-
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_the_exact_solve_at_a_high_rank(threads):
     rng = np.random.default_rng(0)

@@ -13,6 +13,7 @@ import warping_reference as reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from refusals import accepts_some, refusable
 from warping_reference import generators, lengths, options
 
 from pynmf._core import dtw as core
@@ -205,19 +206,19 @@ any_array = arrays.arrays(
 )
 
 
+@accepts_some
 @settings(max_examples=300)
 @given(any_array, any_array, options(), st.sampled_from(reference.METRICS), st.floats(min_value=0))
 def test_any_values_give_a_path_or_a_clear_error(a, b, chosen, metric, penalty):
     chosen = {**chosen, "penalty": penalty}
     for call in lambda: dtw(a, b, metric=metric, **chosen), lambda: dtw_from_costs(a, **chosen):
-        try:
+        with refusable("a path"):
             result = call()
-        except ValueError:
-            continue
-        assert not np.isnan([result.cost, result.distance]).any()
-        assert np.unique(result.path[:, 0]).tolist() == list(range(len(a)))
+            assert not np.isnan([result.cost, result.distance]).any()
+            assert np.unique(result.path[:, 0]).tolist() == list(range(len(a)))
 
 
+@accepts_some
 @settings(max_examples=200)
 @given(any_array, any_array, st.booleans(), st.integers(0, 3), st.integers(0, 3))
 def test_the_raw_bindings_answer_or_refuse(a, b, single, rows, cols):
@@ -230,10 +231,8 @@ def test_the_raw_bindings_answer_or_refuse(a, b, single, rows, cols):
         lambda: core.matrix(a, [b] * cols, single, out, plain, 0) or out,
         lambda: core.nearest([a] * rows, [b, b], single, indices, out, plain, 0) or out,
     ):
-        try:
+        with refusable("an answer", (ValueError, TypeError)):
             assert not np.isnan(call()).any()
-        except (ValueError, TypeError):
-            continue
 
 
 @pytest.mark.parametrize("n_threads", [1, 2])

@@ -55,13 +55,13 @@ def test_few_cells_a_frame(isa, dims, dtype):
 
 
 @pytest.mark.parametrize(("m", "radius"), [(150_000, 2), (4, None)])
-def test_a_slim_pair_resumes_between_polls(m, radius):
+def test_a_long_pair_with_few_cells_a_row(m, radius):
     rng = np.random.default_rng(0)
     a, b = (rng.integers(-3, 4, (length, 16)).astype(float) for length in (150_000, m))
     result = dtw(a, b, radius)
     i, j = result.path.T
     assert result.cost == np.square(a[i] - b[j]).sum()
-    assert result.cost == dtw(a, b, radius, penalty=1e-300).cost  # That takes another kernel.
+    assert result.cost == dtw(a, b, radius, penalty=1e-300).cost
 
 
 @on_each_isa

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pynmf/view.hpp"
+
 namespace pynmf {
 
 /// Thrown by a call whose cancel hook returned true.
@@ -28,6 +30,9 @@ struct Execution {
 /// OpenMP's thread count (OMP_NUM_THREADS, affinity, omp_set_num_threads), capped by the
 /// container's CPU quota.
 int default_threads();
+
+/// Bytes for copies of the data: half the memory of the machine, or of the container.
+Index default_budget();
 
 struct BuildInfo {
   std::string version;

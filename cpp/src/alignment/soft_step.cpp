@@ -1,31 +1,14 @@
 #include "alignment/soft_step.hpp"
 
-#include "runtime/simd.hpp"
+#include "runtime/vector_math.hpp"
 
 namespace pynmf::PYNMF_ISA {
 namespace {
 
 using Floats = Vec<float>;
-using Integers = Vec<std::int32_t>;
 
-// exp(x) for x <= 0, to 1e-6; zero below exp(-20).
-PYNMF_INLINE Floats decay(Floats x) {
-  const Floats floor = splat(-20.0f);
-  const Floats power = max(x, floor) * 1.44269504f;
-  const Integers whole = __builtin_convertvector(power - 0.5f, Integers);
-  const Floats rest = (power - __builtin_convertvector(whole, Floats)) * 0.69314718f;
-  Floats series = splat(1.0f);
-#pragma GCC unroll 6
-  for (int k = 6; k >= 1; --k) series = 1.0f + series * (rest * (1.0f / k));
-  return x > floor ? Floats(Integers(series) + whole * (1 << 23)) : Floats{};
-}
-
-// log(x) for 1 <= x <= 3, to 1e-6, as log(sqrt 3) + 2 atanh(z).
-PYNMF_INLINE Floats log_1_to_3(Floats x) {
-  const Floats z = (x - 1.73205081f) / (x + 1.73205081f), s = z * z;
-  return 0.54930614f +
-         z * (2.0f + s * (2.0f / 3 + s * (2.0f / 5 + s * (2.0f / 7 + s * (2.0f / 9)))));
-}
+// exp(x) for x <= 0, but zero below exp(-20).
+PYNMF_INLINE Floats decay(Floats x) { return x > -20 ? exponential<float>(x) : Floats{}; }
 
 void step(const SoftDiagonal& d) {
   for (Index i = 0; i < d.count; i += lanes<float>) {
@@ -35,7 +18,7 @@ void step(const SoftDiagonal& d) {
     const Floats least = min(corner, min(above, beside));
     const Floats by_above = decay(least - above), by_beside = decay(least - beside);
     const Floats sum = decay(least - corner) + by_above + by_beside, share = 1.0f / sum;
-    store(d.total + i, least + (cost - log_1_to_3(sum)));
+    store(d.total + i, least + (cost - logarithm<float>(sum)));
     store(d.from_above + i, by_above * share);
     store(d.from_beside + i, by_beside * share);
   }

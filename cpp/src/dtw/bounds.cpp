@@ -21,7 +21,7 @@ T total(const T* b, Index size, Envelope<T> box, DtwMetric metric) {
   Index i = 0;
   for (; i + 2 * L <= size; i += 2 * L) even += at(i), odd += at(i + L);
   if (i + L <= size) even += at(i), i += L;
-  T sum = sum_lanes<T>(even + odd);
+  T sum = sum_lanes(even + odd);
   for (; i < size; ++i) sum += excess(b[i], box.lower[i], box.upper[i], metric);
   // The root of a sum is at most the sum of the roots.
   return metric == DtwMetric::euclidean ? root(sum) : sum;
@@ -47,7 +47,7 @@ Index count_dead(const T* values, const T* tails, Index count, Index direction, 
   constexpr int L = lanes<T>;
   for (Index i = 0; i < count; ++i) {
     const Vec<T> least = load(values + i * direction * L) + load(tails + i * direction * L);
-    if (fold<T, L>(least, [](auto x, auto y) { return min(x, y); }) <= limit) return i;
+    if (fold(least, [](auto x, auto y) { return min(x, y); }) <= limit) return i;
   }
   return count;
 }

@@ -206,8 +206,27 @@ T choose_frames(const Diagonals<T>& problem) {
   return run<T, R, PackedFrames<T, R>, false, record>(problem);
 }
 
+// Radius 0 leaves one path, and no choice.
+template <class T>
+T sum_main_diagonal(const Diagonals<T>& problem) {
+  const View<const T> a = problem.a, b = problem.b;
+  if (problem.moves) __builtin_memset(problem.moves, 0, a.rows * lanes<T> * sizeof *problem.moves);
+  T total = 0;
+  for (Index i = 0; i < a.rows; ++i) {
+    const T *const x = &a(i, 0), *const y = &b(i, 0);
+    if (a.cols == 1)
+      total = add_square(total, *x - *y);
+    else
+      block_along<false, 1, 1>(&x, &y, 0, a.cols, [&](int, int, T cost) { total += cost; });
+  }
+  return total;
+}
+
 template <class T, int R = 1>
 T run_in_fewest_registers(const Diagonals<T>& problem) {
+  if (problem.below + problem.above == 0 && problem.rule.plain() &&
+      (problem.a.cols == 1 || !problem.memory))
+    return sum_main_diagonal(problem);
   if constexpr (R < diagonal_registers)
     if (problem.below + problem.above >= 2 * R * lanes<T>)
       return run_in_fewest_registers<T, R + 1>(problem);

@@ -182,7 +182,7 @@ bool fill_from_matrix(View<const T> costs, Index row, Index column, Index count,
     }
     probe += skew<Layout>([&](int lane) { return from[lane]; }, r, count, tile);
   }
-  return sum_lanes<T>(probe) == 0;
+  return sum_lanes(probe) == 0;
 }
 
 // Returns false if it may have read NaN or minus infinity from a cost matrix.

@@ -6,9 +6,8 @@ core_sources += files(
   'nearest.cpp',
   'pair.cpp',
   'series.cpp',
-  'slim.cpp',
   'sweep.cpp',
   'window.cpp',
 )
-kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'slim_kernel.cpp', 'strip.cpp')
+kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'strip.cpp')
 binding_sources += files('../../bindings/dtw.cpp')

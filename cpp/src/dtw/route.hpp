@@ -5,12 +5,11 @@
 #pragma once
 
 #include "dtw/diagonals.hpp"
-#include "dtw/slim.hpp"
 #include "dtw/window.hpp"
 
 namespace pynmf::warping {
 
-enum class Kernel { slim, diagonals, strips };
+enum class Kernel { diagonals, strips };
 
 struct Route {
   Kernel kernel;
@@ -24,14 +23,9 @@ Route choose_route(Index rows, Index cols, Index dims, const DtwOptions& options
   const Index diagonals = Reach(rows, cols, options.radius).diagonals();
   const Index cells = breadth(rows, cols, options.radius);
   const Index lines = dims * Index(sizeof(T)) / 64;  // Of the cache, in a frame.
-  const bool suited = suits_diagonals(options);
-  if (suited && make_problem<T>(dims, options).plain() && (lines < 16 || cells == 1) &&
-      (diagonals <= slim_width || (cells <= slim_width && diagonals == rows + cols - 1)))
-    return {Kernel::slim, lines > 0};
-
   const bool along = lines >= 16 || (lines >= 2 && cells <= 6 * lines);
   const Index per_register = 2 * kernels<DiagonalKernel<T>>().lanes;
-  const bool fits = suited && diagonals <= diagonal_registers * per_register &&
+  const bool fits = suits_diagonals(options) && diagonals <= diagonal_registers * per_register &&
                     std::max(rows, cols) * dims <= 1 << 23 &&  // The kernel does not poll.
                     (along ? diagonals <= most_whole_diagonals
                            : dims * round_up(diagonals, per_register) <= 64 * per_register);

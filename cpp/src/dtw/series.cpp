@@ -49,8 +49,6 @@ DtwResult solve_once(View<const T> a, View<const T> b, const DtwOptions& options
   const Route route = choose_route<T>(a.rows, b.rows, a.cols, options);
   Buffer<T> copies[2];
   if (route.along_frames) a = with_whole_frames(a, copies[0]), b = with_whole_frames(b, copies[1]);
-  if (route.kernel == Kernel::slim)
-    return solve_slim(a, b, options.radius, route.along_frames, with_path, execution);
   if (route.kernel == Kernel::diagonals)
     return solve_diagonals(a, b, options, route.along_frames, with_path);
   // Strips would be mostly outside so short a b. Without a path, no tie can tell.

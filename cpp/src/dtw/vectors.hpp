@@ -88,20 +88,6 @@ PYNMF_INLINE V window_of(V low, V high) {
   }(std::make_index_sequence<L>());
 }
 
-// Transposes L vectors, by swapping the off-diagonal blocks of each size.
-template <int size, class V, std::size_t... lane>
-PYNMF_INLINE void transpose(V* v, std::index_sequence<lane...> all) {
-  constexpr int L = sizeof...(lane);
-  PYNMF_UNROLL
-  for (int i = 0; i < L; ++i) {
-    if (i & size) continue;
-    const V x = v[i], y = v[i + size];
-    v[i] = __builtin_shufflevector(x, y, (lane & size ? lane - size + L : lane)...);
-    v[i + size] = __builtin_shufflevector(x, y, (lane & size ? lane + L : lane + size)...);
-  }
-  if constexpr (size > 1) transpose<size / 2>(v, all);
-}
-
 // Reads a vector from each of the L places from(i), and writes their transpose to the places to(i).
 // Returns the sum of the vectors.
 template <class T, class From, class To>
@@ -110,27 +96,10 @@ PYNMF_INLINE Vec<T> transpose_block(From from, To to) {
   Vec<T> block[L], sum = {};
   PYNMF_UNROLL
   for (int i = 0; i < L; ++i) sum += block[i] = load<T>(from(i));
-  transpose<L / 2>(block, std::make_index_sequence<L>());
+  transpose(block);
   PYNMF_UNROLL
   for (int i = 0; i < L; ++i) store(to(i), block[i]);
   return sum;
-}
-
-// Combines the N lanes of a vector, by halves.
-template <class T, int N = lanes<T>, class Combine>
-PYNMF_INLINE T fold(Vec<T, N> value, Combine combine) {
-  if constexpr (N == 2) {
-    return combine(T(value[0]), T(value[1]));
-  } else {
-    Vec<T, N / 2> halves[2];
-    __builtin_memcpy(halves, &value, sizeof value);
-    return fold<T, N / 2>(combine(halves[0], halves[1]), combine);
-  }
-}
-
-template <class T>
-PYNMF_INLINE T sum_lanes(Vec<T> value) {
-  return fold<T>(value, [](auto x, auto y) { return x + y; });
 }
 
 }  // namespace pynmf::PYNMF_ISA::warp

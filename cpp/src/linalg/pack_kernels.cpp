@@ -15,15 +15,9 @@ PYNMF_INLINE void transpose_block(const From* from, Index from_stride, Scale sca
     rows[i] =
         __builtin_convertvector(scale * __builtin_convertvector(row, Vec<Scale, 4>), Vec<To, 4>);
   }
-  const Vec<To, 4> pairs[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 2, 6),
-                              __builtin_shufflevector(rows[0], rows[1], 1, 5, 3, 7),
-                              __builtin_shufflevector(rows[2], rows[3], 0, 4, 2, 6),
-                              __builtin_shufflevector(rows[2], rows[3], 1, 5, 3, 7)};
-  PYNMF_UNROLL for (int i = 0; i < 2; ++i) {
-    const Vec<To, 4> low = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-    const Vec<To, 4> high = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
-    __builtin_memcpy(to + i * to_stride, &low, sizeof low);
-    __builtin_memcpy(to + (i + 2) * to_stride, &high, sizeof high);
+  transpose(rows);
+  PYNMF_UNROLL for (int i = 0; i < 4; ++i) {
+    __builtin_memcpy(to + i * to_stride, rows + i, sizeof *rows);
   }
 }
 

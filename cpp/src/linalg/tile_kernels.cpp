@@ -230,13 +230,6 @@ void combine(const T* weights, View<const T> rows, T* out) {
 }
 
 template <class T>
-PYNMF_INLINE double lane_sum(Vec<T> v) {
-  double sum = 0;
-  add_lane_sums(v, v, v, v, &sum, 1, 1);
-  return sum;
-}
-
-template <class T>
 double squared_distance(const T* a, const T* b, Index rows) {
   Vec<T> sums[4] = {};
   for (Index i = 0; i < rows * tile_width<T>; i += 4 * lanes<T>) {
@@ -245,7 +238,7 @@ double squared_distance(const T* a, const T* b, Index rows) {
       sums[v] += difference * difference;
     }
   }
-  return lane_sum<T>(sums[0] + sums[1] + (sums[2] + sums[3]));
+  return sum_lanes(sums[0] + sums[1] + (sums[2] + sums[3]));
 }
 
 template <class T>
@@ -258,7 +251,7 @@ void add_squared_norms(Tiles<T> tiles, double* out) {
         sums[v % 4] += load(row + v * lanes<T>) * load(row + v * lanes<T>);
       }
     }
-    out[i] += lane_sum<T>(sums[0] + sums[1] + (sums[2] + sums[3]));
+    out[i] += sum_lanes(sums[0] + sums[1] + (sums[2] + sums[3]));
   }
 }
 

@@ -9,13 +9,6 @@ namespace {
 using V = Vec<double>;
 constexpr Index width = lanes<double>;
 
-template <class Vector>
-PYNMF_INLINE double total(Vector v) {
-  double sum = 0;
-  PYNMF_UNROLL for (int lane = 0; lane < int(sizeof v / sizeof v[0]); ++lane) sum += v[lane];
-  return sum;
-}
-
 double inner(const double* a, const double* b, Index size) {
   V sums[4] = {};
   Index i = 0;
@@ -24,7 +17,7 @@ double inner(const double* a, const double* b, Index size) {
       sums[v] += load(a + i + v * width) * load(b + i + v * width);
     }
   }
-  double sum = total(sums[0] + sums[1] + (sums[2] + sums[3]));
+  double sum = sum_lanes(sums[0] + sums[1] + (sums[2] + sums[3]));
   for (; i < size; ++i) sum += a[i] * b[i];
   return sum;
 }
@@ -36,7 +29,7 @@ Parabola change(const double* from, const double* to, const double* gradient, In
     const V d = load(to + i) - load(from + i);
     slopes += d * load(gradient + i), squares += d * d;
   }
-  Parabola sums{0, total(slopes), total(squares)};
+  Parabola sums{0, sum_lanes(slopes), sum_lanes(squares)};
   for (; i < size; ++i) {
     const double d = to[i] - from[i];
     sums.slope += d * gradient[i], sums.curvature += d * d;
@@ -62,7 +55,7 @@ void line_sums(View<const double> image, double* rows, double* columns) {
       sums += load(line + x);
       store(columns + x, load(columns + x) + load(line + x));
     }
-    double sum = total(sums);
+    double sum = sum_lanes(sums);
     for (; x < image.cols; ++x) sum += line[x], columns[x] += line[x];
     rows[y] = sum;
   }
@@ -89,8 +82,8 @@ Parabola hinge(const double* margins, const double* change, double t, Index size
       curvatures[v] += (margin > 0 ? rate : V{}) * rate;
     }
   }
-  return {total(values[0] + values[1]), 2 * total(slopes[0] + slopes[1]),
-          2 * total(curvatures[0] + curvatures[1])};
+  return {sum_lanes(values[0] + values[1]), 2 * sum_lanes(slopes[0] + slopes[1]),
+          2 * sum_lanes(curvatures[0] + curvatures[1])};
 }
 
 constexpr Index tile_row = tile_width<double>;
@@ -119,20 +112,6 @@ void slopes(const double* margins, Index classes, const Index* labels, Index sam
   for (Index i = 0; i < samples; ++i) out[labels[i] * tile_row + i] = own[i];
 }
 
-void winners(const double* scores, Index classes, Index samples, Index* out) {
-  const bool lone = classes == 1;
-  for (Index first = 0; first < samples; first += lanes<double>) {
-    Vec<double> best = lone ? Vec<double>{} : load(scores + first), winner{};
-    for (Index c = 1; c < classes + lone; ++c) {
-      const Vec<double> score = load(scores + (c - lone) * tile_width<double> + first);
-      winner = score > best ? splat(double(c)) : winner;
-      best = max(best, score);
-    }
-    for (Index i = 0; i < min<Index>(lanes<double>, samples - first); ++i)
-      out[first + i] = Index(winner[i]);
-  }
-}
-
 template <class T>
 double peak(const T* a, Index size, Index stride) {
   Vec<T> tops{}, zeros{};
@@ -142,7 +121,7 @@ double peak(const T* a, Index size, Index stride) {
     tops = max(tops, max(values, -values));
     zeros += 0 * values;
   }
-  T top = 0, zero = T(total(zeros));
+  T top = 0, zero = T(sum_lanes(zeros));
   for (int lane = 0; lane < lanes<T>; ++lane) top = max(top, tops[lane]);
   for (; i < size; ++i) {
     const T value = a[i * stride];
@@ -171,7 +150,7 @@ bool finish(View<T> sum, const T* weights, Index earlier, T floor, View<T> image
       }
     }
   }
-  const double squared_length = total(squares[0] + squares[1] + (squares[2] + squares[3]));
+  const double squared_length = sum_lanes(squares[0] + squares[1] + (squares[2] + squares[3]));
   if (!(squared_length > (sizeof(T) == 4 ? 1e-28 : 1e-200))) return false;
   const T reciprocal = T(1 / __builtin_sqrt(squared_length));
   for (Index tile = 0; tile < sum.rows; ++tile)
@@ -188,9 +167,8 @@ namespace pynmf {
 template <Isa>
 const MarginKernels& MarginKernels::compiled() {
   namespace isa = PYNMF_ISA;
-  static constexpr MarginKernels table{isa::inner,     isa::change,    isa::blend,
-                                       isa::line_sums, isa::outer_sum, isa::hinge,
-                                       isa::gaps,      isa::slopes,    isa::winners};
+  static constexpr MarginKernels table{isa::inner,     isa::change, isa::blend, isa::line_sums,
+                                       isa::outer_sum, isa::hinge,  isa::gaps,  isa::slopes};
   return table;
 }
 

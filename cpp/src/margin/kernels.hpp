@@ -35,8 +35,6 @@ struct MarginKernels {
   // out = weight * max(0, margins), and in a sample's own class minus the sum of that.
   void (*slopes)(const double* margins, Index classes, const Index* labels, Index samples,
                  double weight, double* out);
-  // Each sample's first class with the highest score. A lone row is class 1, against 0.
-  void (*winners)(const double* scores, Index classes, Index samples, Index* out);
 
   template <Isa>
   static const MarginKernels& compiled();

@@ -1,5 +1,4 @@
 core_sources += files(
-  'classify.cpp',
   'hinge.cpp',
   'penalties.cpp',
   'repair.cpp',

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "pynmf/view.hpp"
 #include "runtime/dispatch.hpp"
@@ -82,6 +83,38 @@ PYNMF_INLINE bool any(Mask mask) {
   __builtin_memcpy(words, &mask, sizeof mask);
   PYNMF_UNROLL for (const std::uint64_t word : words) all |= word;
   return all;
+}
+
+// Combines the lanes of a vector, by halves.
+template <class V, class Combine>
+PYNMF_INLINE auto fold(V value, Combine combine) {
+  using T = std::decay_t<decltype(value[0])>;
+  if constexpr (sizeof(V) == 2 * sizeof(T)) {
+    return T(combine(T(value[0]), T(value[1])));
+  } else {
+    Vec<T, sizeof(V) / sizeof(T) / 2> halves[2];
+    __builtin_memcpy(halves, &value, sizeof value);
+    return fold(combine(halves[0], halves[1]), combine);
+  }
+}
+
+template <class V>
+PYNMF_INLINE auto sum_lanes(V value) {
+  return fold(value, [](auto x, auto y) { return x + y; });
+}
+
+// Transposes N vectors of N lanes, by swapping the off-diagonal blocks of each size.
+template <class V, int N, int size = N / 2>
+PYNMF_INLINE void transpose(V (&v)[N]) {
+  [&]<int... lane>(std::integer_sequence<int, lane...>) __attribute__((always_inline)) {
+    PYNMF_UNROLL for (int i = 0; i < N; ++i) {
+      if (i & size) continue;
+      const V x = v[i], y = v[i + size];
+      v[i] = __builtin_shufflevector(x, y, (lane & size ? lane - size + N : lane)...);
+      v[i + size] = __builtin_shufflevector(x, y, (lane & size ? lane + N : lane + size)...);
+    }
+  }(std::make_integer_sequence<int, N>());
+  if constexpr (size > 1) transpose<V, N, size / 2>(v);
 }
 
 }  // namespace pynmf::PYNMF_ISA

@@ -137,17 +137,6 @@ void shift(View<const float> image, float x, float y, View<float> out, float* ro
   }
 }
 
-PYNMF_INLINE void transpose(Four (&m)[4]) {
-  const Four a = __builtin_shufflevector(m[0], m[1], 0, 4, 1, 5),
-             b = __builtin_shufflevector(m[2], m[3], 0, 4, 1, 5),
-             c = __builtin_shufflevector(m[0], m[1], 2, 6, 3, 7),
-             d = __builtin_shufflevector(m[2], m[3], 2, 6, 3, 7);
-  m[0] = __builtin_shufflevector(a, b, 0, 1, 4, 5),
-  m[1] = __builtin_shufflevector(a, b, 2, 3, 6, 7);
-  m[2] = __builtin_shufflevector(c, d, 0, 1, 4, 5),
-  m[3] = __builtin_shufflevector(c, d, 2, 3, 6, 7);
-}
-
 // The four pixels of a row from col - 1 on, with the image's edge repeated.
 PYNMF_INLINE Four near_edge(View<const float> image, int row, int col) {
   const float* const line = &image(min(max(row, 0), int(image.rows) - 1), 0);
@@ -229,12 +218,6 @@ void median(const float* images, Index stride, int count, Index n, float* out) {
   }
 }
 
-PYNMF_INLINE double total(V value) {
-  float sum = 0;
-  for (int lane = 0; lane < width; ++lane) sum += value[lane];
-  return sum;
-}
-
 template <int P>
 void regress_on(const float* image, const float* basis, Index n, float gain, float offset,
                 float scale, vision::NormalEquations& sums) {
@@ -257,11 +240,11 @@ void regress_on(const float* image, const float* basis, Index n, float gain, flo
       for (int q = 0; q <= p; ++q) matrix[p][q] += weighted * b[q];
     }
   }
-  sums.weight = total(weight);
-  sums.squares = total(squares);
+  sums.weight = sum_lanes(weight);
+  sums.squares = sum_lanes(squares);
   for (int p = 0; p < P; ++p) {
-    sums.right[p] = total(right[p]);
-    for (int q = 0; q <= p; ++q) sums.matrix[p][q] = total(matrix[p][q]);
+    sums.right[p] = sum_lanes(right[p]);
+    for (int q = 0; q <= p; ++q) sums.matrix[p][q] = sum_lanes(matrix[p][q]);
   }
 }
 

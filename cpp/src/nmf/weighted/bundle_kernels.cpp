@@ -61,7 +61,7 @@ void gather(View<const T> items, const std::int32_t* indices, Index size, T* out
     for (Index k = 0; k < items.cols; k += lanes<T>) {
       Vec<T> square[lanes<T>];
       PYNMF_UNROLL for (int j = 0; j < lanes<T>; ++j) square[j] = load(&items(indices[i + j], k));
-      transpose(square, std::make_integer_sequence<int, lanes<T>>());
+      transpose(square);
       PYNMF_UNROLL for (int j = 0; j < lanes<T>; ++j) store(out + (k + j) * size + i, square[j]);
     }
   }

@@ -1,7 +1,7 @@
 // The beta-divergence and its derivatives, entry by entry. For kernel sources only.
 #pragma once
 
-#include "nmf/weighted/vector_math.hpp"
+#include "runtime/vector_math.hpp"
 
 namespace pynmf::PYNMF_ISA {
 

@@ -87,7 +87,7 @@ struct LineKernels {
     if constexpr (Across)
       return sums;
     else
-      return total<T>(sums);
+      return sum_lanes(sums);
   }
 
   struct LossSum {

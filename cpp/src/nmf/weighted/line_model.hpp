@@ -4,7 +4,7 @@
 // lane would wait for the slowest. So vectors lie along the rows of a single model.
 #pragma once
 
-#include "nmf/weighted/vector_math.hpp"
+#include "runtime/vector_math.hpp"
 
 namespace pynmf::PYNMF_ISA {
 
@@ -135,7 +135,7 @@ class LineModel {
       V sum = {};
       for (Index j = end_ - width; inverse_[k] != 0 && j + width > k; j -= width)
         sum += load(lower_ + k * stride_ + j) * load(z_ + j);
-      z_[k] = (z_[k] - total<double>(sum)) * inverse_[k];
+      z_[k] = (z_[k] - sum_lanes(sum)) * inverse_[k];
     }
     add_product(z_, slope);
   }

@@ -1,7 +1,5 @@
-// Logarithms, powers and shuffles of whole vectors. For kernel sources only.
+// Logarithms, powers and roots of whole vectors. For kernel sources only.
 #pragma once
-
-#include <utility>
 
 #include "runtime/simd.hpp"
 
@@ -106,33 +104,6 @@ PYNMF_INLINE Vec<T> exponential(Vec<T> x) {
   Vec<T> series = splat(T(term));
   PYNMF_UNROLL for (int n = degree; n > 0; --n) series = series * rest + T(term *= n);
   return Vec<T>(Bits(series) + (Bits(rounded) << F::mantissa));
-}
-
-template <class T, int Size = lanes<T>>
-PYNMF_INLINE T total(Vec<T, Size> v) {
-  if constexpr (Size == 2) {
-    return v[0] + v[1];
-  } else {
-    return [v]<int... I>(std::integer_sequence<int, I...>) {
-      return total<T, Size / 2>(__builtin_shufflevector(v, v, I...) +
-                                __builtin_shufflevector(v, v, (I + Size / 2)...));
-    }(std::make_integer_sequence<int, Size / 2>());
-  }
-}
-
-// Transposes a square of vectors, by interleaving its two halves until it comes round.
-template <class V, int... I>
-PYNMF_INLINE void transpose(V* rows, std::integer_sequence<int, I...>) {
-  constexpr int size = sizeof...(I);
-  PYNMF_UNROLL for (int round = 1; round < size; round *= 2) {
-    V next[size];
-    PYNMF_UNROLL for (int i = 0; i < size / 2; ++i) {
-      const V a = rows[i], b = rows[i + size / 2];
-      next[2 * i] = __builtin_shufflevector(a, b, (I / 2 + I % 2 * size)...);
-      next[2 * i + 1] = __builtin_shufflevector(a, b, (size / 2 + I / 2 + I % 2 * size)...);
-    }
-    PYNMF_UNROLL for (int i = 0; i < size; ++i) rows[i] = next[i];
-  }
 }
 
 }  // namespace pynmf::PYNMF_ISA
