@@ -5,8 +5,8 @@ includes = include_directories('include', 'src')
 # Each folder of src/ adds to these lists.
 core_sources = []
 kernel_sources = []  # Compiled once for each instruction set.
-binding_sources = files('bindings/module.cpp')
-foreach folder : ['runtime', 'linalg', 'nmf', 'dtw', 'vision', 'alignment', 'margin', 'streaming']
+folders = ['runtime', 'linalg', 'data', 'fit', 'penalty', 'models', 'dtw', 'vision', 'phases', 'recognition']
+foreach folder : folders
   subdir('src' / folder)
 endforeach
 
@@ -57,6 +57,7 @@ core_dep = declare_dependency(link_with: core, include_directories: includes, de
 
 install_subdir('include/pynmf', install_dir: includedir, install_tag: 'devel')
 subdir('cmake')
+subdir('bindings')
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,6 +1,6 @@
 // pynmf._core.alignment
-#include "alignment/soft_warp.hpp"
 #include "nmf_common.hpp"
+#include "pynmf/soft_warp.hpp"
 #include "pynmf/time_warped.hpp"
 
 namespace pynmf::bindings {

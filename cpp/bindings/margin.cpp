@@ -4,10 +4,10 @@
 
 #include "linalg/dense.hpp"
 #include "linalg/tiled.hpp"
-#include "margin/arrays.hpp"
-#include "margin/rows.hpp"
+#include "models/whole_image/arrays.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/repair.hpp"
+#include "pynmf/rows.hpp"
 
 namespace pynmf::bindings {
 namespace {

@@ -1,6 +1,6 @@
+#include "data/products.hpp"
 #include "linalg/dense.hpp"
-#include "nmf/encode.hpp"
-#include "nmf/products.hpp"
+#include "models/squared/encode.hpp"
 #include "nmf_common.hpp"
 #include "pynmf/neighbors.hpp"
 #include "runtime/check.hpp"

@@ -1,7 +1,7 @@
 // pynmf._core.streaming
-#include "nmf/products.hpp"
+#include "data/products.hpp"
 #include "nmf_common.hpp"
-#include "streaming/online.hpp"
+#include "pynmf/online.hpp"
 
 namespace pynmf::bindings {
 namespace {

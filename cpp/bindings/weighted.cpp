@@ -1,6 +1,6 @@
 #include "pynmf/weighted.hpp"
 
-#include "nmf/weighted/gaps.hpp"
+#include "data/gaps.hpp"
 #include "nmf_common.hpp"
 
 namespace pynmf::bindings {

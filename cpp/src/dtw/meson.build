@@ -6,8 +6,8 @@ core_sources += files(
   'nearest.cpp',
   'pair.cpp',
   'series.cpp',
+  'soft_warp.cpp',
   'sweep.cpp',
   'window.cpp',
 )
-kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'strip.cpp')
-binding_sources += files('../../bindings/dtw.cpp')
+kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'soft_step.cpp', 'strip.cpp')

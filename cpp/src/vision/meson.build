@@ -1,10 +1,2 @@
-core_sources += files(
-  'detect.cpp',
-  'image.cpp',
-  'registration.cpp',
-  'segment.cpp',
-  'stabilize.cpp',
-  'tracker.cpp',
-)
+core_sources += files('detect.cpp', 'image.cpp', 'registration.cpp', 'tracker.cpp')
 kernel_sources += files('kernels.cpp')
-binding_sources += files('../../bindings/vision.cpp')

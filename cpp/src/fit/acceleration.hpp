@@ -1,0 +1,56 @@
+// The two momentum schemes of the solvers.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "linalg/sums.hpp"
+#include "penalty/coefficient_step.hpp"
+
+namespace pynmf {
+
+// How far to extrapolate the factors between iterations (Ang and Gillis 2019).
+class Momentum {
+ public:
+  double value() const { return value_; }
+  // After an extrapolated step that lowered J, and after one that did not.
+  void grow() { value_ = std::min(cap_, 1.05 * value_), cap_ = std::min(1.0, 1.01 * cap_); }
+  void shrink() { cap_ = value_, value_ /= 1.5; }
+
+ private:
+  double value_ = 0.5, cap_ = 1;
+};
+
+// How much lower a quadratic is at b than at a, from half its gradient at each. That does not
+// cancel as its values would.
+inline double decrease(const Matrix& a, const Matrix& slope_at_a, const Matrix& b,
+                       const Matrix& slope_at_b) {
+  return sum_of(a.size(), [&](Index i) {
+    return (a.data()[i] - b.data()[i]) * (slope_at_a.data()[i] + slope_at_b.data()[i]);
+  });
+}
+
+// Lowers a quadratic in w by at most `rounds` calls of sweep(w), with momentum that restarts
+// whenever it rises. slope(w) is half its gradient. It stops early at a gain that is_small().
+template <class Sweep, class Slope, class IsSmall>
+void accelerate_sweeps(Matrix& w, const Sweep& sweep, const Slope& slope, int rounds,
+                       IsSmall is_small) {
+  Matrix ahead = w, slope_at_w = slope(w);
+  for (int streak = 0; rounds-- > 0;) {
+    sweep(ahead);
+    Matrix slope_ahead = slope(ahead);
+    const double gain = decrease(w, slope_at_w, ahead, slope_ahead);
+    if (gain > 0) {
+      std::swap(w, ahead), std::swap(slope_at_w, slope_ahead);
+      if (is_small(gain)) return;
+      extrapolate(w, ahead, streak / (streak + 3.0));
+      ++streak;
+    } else if (std::exchange(streak, 0) > 1) {
+      ahead = w;
+    } else {
+      return;
+    }
+  }
+}
+
+}  // namespace pynmf

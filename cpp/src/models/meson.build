@@ -1,0 +1,21 @@
+core_sources += files(
+  'online.cpp',
+  'squared/descent.cpp',
+  'squared/encode.cpp',
+  'squared/solver.cpp',
+  'squared/start.cpp',
+  'time_warped.cpp',
+  'weighted/encode.cpp',
+  'weighted/field.cpp',
+  'weighted/lines.cpp',
+  'weighted/local_model.cpp',
+  'weighted/pass.cpp',
+  'weighted/problem.cpp',
+  'weighted/smoothing.cpp',
+  'weighted/solver.cpp',
+  'whole_image/hinge.cpp',
+  'whole_image/penalties.cpp',
+  'whole_image/solver.cpp',
+  'whole_image/sweep.cpp',
+)
+kernel_sources += files('weighted/batch_kernels.cpp', 'whole_image/kernels.cpp')

@@ -1,0 +1,302 @@
+#include "models/squared/descent.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "linalg/dense.hpp"
+#include "runtime/check.hpp"
+
+namespace pynmf {
+namespace {
+
+using Rule = BasisStep::Rule;
+
+// Sigma and delta of the modified multiplicative updates.
+constexpr double nudge = 1e-8;
+
+// How often to sweep a factor: for a share of the time that its products take, but no more than
+// it needs. Components converge at once if none is much like another.
+int sweep_count(const Matrix& gram, double share, double product_cost, double sweep_cost) {
+  std::vector<double> scales(gram.rows());
+  for (Index k = 0; k < gram.rows(); ++k)
+    scales[k] = gram(k, k) > 0 ? 1 / std::sqrt(gram(k, k)) : 0;
+  std::vector<double> most(gram.rows());
+  for (Index k = 0; k < gram.rows(); ++k) {
+    const double scale = std::exchange(scales[k], 0);
+    for (Index j = 0; j < gram.rows(); ++j)
+      most[j] = std::max(most[j], gram(k, j) * scale * scales[j]);
+    scales[k] = scale;
+  }
+  // The mean cosine between a component and the one most like it.
+  const double likeness = std::min(1.0, std::reduce(most.begin(), most.end()) / gram.rows());
+  const double needed = 1 + 4 * likeness / std::max(1 - likeness, 1e-3);
+  return int(std::min(needed, std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0)));
+}
+
+// With the overhead of an iteration, which is most of a small table's.
+double product_cost(const Layout& layout, Index rank) {
+  return 1e5 + layout.cols * rank * (4.0 * layout.rows * layout.density + rank);
+}
+
+}  // namespace
+
+void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
+  current_ = {};
+  Iterate first{std::move(w), {}, {}, {}};
+  run_pass(first, std::move(step), execution);
+  source->accept();
+  evaluate(first, execution);
+  current_ = std::move(first);
+  history_.clear();
+  converged_ = false;
+  settled_from_ = 0;
+  ahead_ = {};
+  momentum_ = {};
+}
+
+void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
+  current_ = {};
+  Matrix gram = basis_gram(w, {}, execution);
+  BasisStep step = plan_basis(w, gram);
+  // The guess is the least-squares answer, with a ridge that keeps it clear of rounding noise.
+  const Index rank = w.rows();
+  std::vector<double> roots(rank, 1);
+  for (Index k = 0; k < rank; ++k)
+    if (std::exchange(step.mix(k, k), 0) == 0) roots[k] = std::sqrt(gram(k, k));
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j <= k; ++j)
+      gram(k, j) = j == k ? 1 + 1e-3 : std::sqrt(step.mix(k, j) * step.mix(j, k));
+  step.rule = Rule::lift;
+  step.guess = inverse(std::move(gram), execution);
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j < rank; ++j) step.guess(k, j) *= roots[j] / roots[k];
+  start_with(std::move(w), std::move(step), execution);
+}
+
+// G = W D W' + diag(w'Qw). Pass W D W' as `gram` if it is known.
+Matrix Descent::basis_gram(const Matrix& w, Matrix gram, const Execution& execution) const {
+  if (gram.empty()) gram = model.coefficients.gram(w, execution);
+  const std::vector<double> curvatures = model.coefficients.curvatures(w, execution);
+  for (Index k = 0; k < w.rows(); ++k)
+    gram(k, k) += model.basis_shrinkage.l2 + (model.invariant() ? curvatures[k] : 0);
+  return gram;
+}
+
+// The step for that G, and B = W D X + diag(pull'w) H.
+BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
+  const Index rank = w.rows();
+  BasisStep step{.left = model.coefficients.weighted(w),
+                 .rescale = current_.rescale,
+                 .pull = std::vector<double>(rank),
+                 .offset = std::vector<double>(rank, model.basis_shrinkage.l1),
+                 .frozen = model.frozen_basis};
+  for (Index k = 0; k < rank && model.invariant(); ++k)
+    step.pull[k] = model.coefficients.attraction(w, k);
+
+  if (model.method != Method::cd) {
+    const double scale = model.method == Method::published ? source->layout.scale : 1;
+    step.rule = Rule::multiply;
+    step.mix = std::move(gram);
+    step.sigma = nudge;
+    step.delta = nudge * scale * scale;
+    return step;
+  }
+  SweepPlan plan = plan_sweep(gram, model.frozen_basis);
+  scale_rows(step.left, plan.reciprocals);
+  for (Index k = 0; k < rank; ++k)
+    step.pull[k] *= plan.reciprocals[k], step.offset[k] *= plan.reciprocals[k];
+  step.rule = Rule::descend;
+  step.mix = std::move(plan.mix);
+  step.sweeps = sweep_count(gram, 0.5, product_cost(source->layout, rank),
+                            2.0 * rank * rank * source->layout.cols);
+  return step;
+}
+
+// A component with no coefficients adds nothing to J, whatever its image. It is given the positive
+// part of the residual of a badly fitted frame, which the next coefficient step can use.
+void Descent::reseed_unused(BasisStep& step, const Execution& execution) const {
+  std::vector<double> errors;
+  for (Index k = model.frozen_basis; k < step.left.rows(); ++k) {
+    if (step.mix(k, k) == 0 || k < model.coefficients.frozen) continue;
+    if (errors.empty()) errors = frame_errors(execution);
+    const Index worst = std::ranges::max_element(errors) - errors.begin();
+    errors[worst] = 0;
+    step.left(k, worst) = 1;
+    for (Index j = 0; j < step.left.rows(); ++j) step.mix(k, j) = -current_.w(j, worst);
+  }
+}
+
+std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
+                                      const Execution& execution) {
+  const bool published = model.method == Method::published;
+  const bool is_start = current_.w.empty();
+  step.want_totals = published || model.basis_shrinkage.l1 > 0;
+  step.want_norms = frame_norms_.empty();
+  Sums& sums = iterate.sums = source->pass(step, execution);
+  if (step.want_norms) {
+    frame_norms_ = sums.norms;
+    const auto middle = sums.norms.begin() + sums.norms.size() / 2;
+    std::ranges::nth_element(sums.norms, middle);
+    typical_norm_ = *middle;
+    sums.norms = {};
+  }
+
+  const Index rank = sums.gram.rows();
+  std::vector<double> sizes(rank, 1);
+  iterate.rescale.assign(rank, 1);
+  if (model.shrinks() || (published && is_start)) return sizes;
+  for (Index k = 0; k < rank; ++k) {
+    const double size = published ? sums.totals[k] : std::sqrt(sums.gram(k, k));
+    // A row too small to measure is dead, and is made exactly zero.
+    iterate.rescale[k] = size > 0 ? 1 / size : 0;
+    if (size > 0 || (!published && k >= model.coefficients.frozen)) sizes[k] = size;
+  }
+  scale_rows(iterate.w, sizes);
+  scale_rows(sums.cross, iterate.rescale);
+  for (Index k = 0; k < rank; ++k)
+    for (Index j = 0; j < rank; ++j) sums.gram(k, j) *= iterate.rescale[k] * iterate.rescale[j];
+  return sizes;
+}
+
+void Descent::step_coefficients(Iterate& iterate, const Execution& execution) const {
+  const CoefficientStep& step = model.coefficients;
+  const Sums& sums = iterate.sums;
+  if (model.method == Method::cd) {
+    const Index rank = iterate.w.rows();
+    const int sweeps = sweep_count(sums.gram, 0.25, product_cost(source->layout, rank),
+                                   step.sweep_cost(sums.gram, iterate.w.cols()));
+    step.descend(iterate.w, sums.cross, sums.gram, sweeps, execution);
+  } else {
+    const double small = nudge * (model.method == Method::published ? source->layout.scale : 1);
+    step.multiply(iterate.w, sums.cross, sums.gram, small, small, execution);
+  }
+}
+
+void Descent::evaluate(Iterate& iterate, const Execution& execution) const {
+  const Sums& sums = iterate.sums;
+  double total =
+      model.coefficients.objective(iterate.w, sums.cross, sums.gram, iterate.own_gram, execution);
+  for (Index t = 0; t < iterate.w.cols(); ++t)
+    total += model.coefficients.frame_weight(t) * frame_norms_[t];
+  for (Index k = 0; k < iterate.w.rows(); ++k) {
+    total += model.basis_shrinkage.l2 * sums.gram(k, k);
+    if (model.basis_shrinkage.l1 > 0) total += 2 * model.basis_shrinkage.l1 * sums.totals[k];
+  }
+  iterate.objective = total;
+}
+
+void Descent::set_coefficients(Matrix w, const Execution& execution) {
+  current_.w = std::move(w);
+  evaluate(current_, execution);
+  ahead_ = {};
+}
+
+void Descent::update_coefficients(const Execution& execution) {
+  step_coefficients(current_, execution);
+  set_coefficients(std::move(current_.w), execution);
+}
+
+void Descent::update_basis(const Execution& execution) {
+  run_pass(current_, plan_basis(current_.w, basis_gram(current_.w, current_.own_gram, execution)),
+           execution);
+  source->accept();
+  evaluate(current_, execution);
+  ahead_ = {};
+}
+
+void Descent::couple(Coupling coupling, const Execution& execution) {
+  model.coefficients.coupling = std::move(coupling);
+  evaluate(current_, execution);
+  converged_ = false;
+  settled_from_ = Index(history_.size());
+}
+
+// Extrapolation follows Ang and Gillis (2019). A step that would raise J is taken again without it.
+void Descent::iterate(const Execution& execution) {
+  const bool extrapolates = !ahead_.empty();
+  Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
+  ahead_ = {};
+  std::vector<double> sizes;
+  if (model.method == Method::cd) {
+    BasisStep step = plan_basis(
+        next.w, basis_gram(next.w, extrapolates ? Matrix() : current_.own_gram, execution));
+    if (model.invariant()) reseed_unused(step, execution);
+    step.momentum = extrapolates ? momentum_.value() : 0;
+    sizes = run_pass(next, std::move(step), execution);
+    step_coefficients(next, execution);
+  } else if (source->layout.transposed) {  // The caller's coefficients still come first.
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, current_.own_gram, execution)), execution);
+    step_coefficients(next, execution);
+  } else {
+    next.sums = current_.sums;
+    step_coefficients(next, execution);
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, {}, execution)), execution);
+  }
+  evaluate(next, execution);
+
+  const bool finite = std::isfinite(next.objective);
+  if (model.method == Method::published) {
+    require_that(finite, "the published algorithm overflowed; bring X and the start nearer to 1");
+  } else if (!finite || next.objective > current_.objective) {
+    if (extrapolates) {
+      momentum_.shrink();
+      return iterate(execution);
+    }
+    // A plain step rises only by rounding, so nothing more is to be gained. It overflows only if
+    // one factor is shrunk and the other is free to grow.
+    if (model.tol > 0 || !finite) {
+      if (history_.empty()) history_.push_back(current_.objective);
+      converged_ = true;
+      return;
+    }
+  }
+  source->accept();
+  if (model.method == Method::cd) {
+    if (extrapolates) momentum_.grow();
+    ahead_ = std::move(current_.w);
+    scale_rows(ahead_, sizes);
+    extrapolate(next.w, ahead_, momentum_.value());
+  }
+  current_ = std::move(next);
+  history_.push_back(current_.objective);
+  converged_ = stalled();
+}
+
+bool Descent::stalled() const {
+  const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
+  // Multiplicative updates gain far less in an iteration, for far longer.
+  const double tol = model.method == Method::cd ? model.tol : model.tol / 10;
+  if (tol == 0) return false;
+  if (current_.objective <= 0) return true;
+  // Gains are set against J. Where the factors explain little of the data, as in text, they are
+  // set against that little. Where they explain all but a thousandth, gains count for less, unless
+  // that is owed to a few heavy frames, such as a table's column in larger units.
+  const double objective = current_.objective;
+  const double explained = std::reduce(frame_norms_.begin(), frame_norms_.end()) - objective;
+  const double typical = std::min(explained, 2 * typical_norm_ * frame_norms_.size());
+  const double size = explained > 0 && explained < objective
+                          ? explained
+                          : std::clamp(1e-3 * typical, objective, 2.5 * objective);
+  return count - settled_from_ > window &&
+         std::abs(history_[count - 1 - window] - current_.objective) <= window * tol * size;
+}
+
+bool Descent::advance(Index iterations, const Execution& execution) {
+  for (Index i = 0; i < iterations && !converged_; ++i) iterate(execution);
+  return converged_;
+}
+
+std::vector<double> Descent::frame_errors(const Execution& execution) const {
+  const Matrix& w = current_.w;
+  const Matrix product = multiply(current_.sums.gram.view(), w.view(), execution);
+  std::vector<double> errors = frame_norms_;
+  for (Index k = 0; k < w.rows(); ++k)
+    for (Index t = 0; t < w.cols(); ++t)
+      errors[t] += w(k, t) * (product(k, t) - 2 * current_.sums.cross(k, t));
+  for (double& error : errors) error = std::max(error, 0.0);
+  return errors;
+}
+
+}  // namespace pynmf

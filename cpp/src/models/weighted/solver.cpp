@@ -1,0 +1,263 @@
+// The alternating descent.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "fit/acceleration.hpp"
+#include "models/weighted/problem.hpp"
+#include "runtime/check.hpp"
+#include "runtime/parallel.hpp"
+
+namespace pynmf::weighted {
+namespace {
+
+// Moves scale from each h_k to its w_k.
+void rescale(std::vector<double> scales, Matrix& w, Matrix& h) {
+  scale_rows(w, scales);
+  for (double& scale : scales) scale = 1 / scale;
+  scale_rows(h, scales);
+}
+
+// The exponent under which a multiplicative update cannot raise the loss (Fevotte and Idier 2011).
+double safe_exponent(double beta) {
+  return beta < 1 ? 1 / (2 - beta) : beta > 2 ? 1 / (beta - 1) : 1;
+}
+
+}  // namespace
+
+class Solver::Implementation {
+ public:
+  Implementation(const Observations& observations, Options given, const Execution& execution)
+      : options(std::move(given)),
+        problem(observations, options.penalty, options.rank, true, execution),
+        beta(observations.beta) {
+    require_that(options.fixed >= 0 && options.fixed <= options.rank,
+                 "more components are fixed than the rank");
+    require_that(options.tol >= 0 && std::isfinite(options.tol),
+                 "tol must be finite and nonnegative");
+    require_that(options.method != Method::published,
+                 "the published algorithm has only the squared loss, with no mask or weights");
+    require_that(!observations.weighted() || problem.pass->totals(execution).first > 0,
+                 "the mask and the weights leave no entry of X to fit");
+  }
+
+  void start(Factors factors, const Execution& execution) {
+    current = {};
+    objective = problem.loss(factors, execution) + problem.penalty(factors);
+    require_that(std::isfinite(objective), "the start is too far from the data for this loss");
+    current = std::move(factors);
+    history.clear(), scaled_history_.clear();
+    converged = false;
+    ahead_ = {};
+    momentum_ = {};
+  }
+
+  // Updates one factor. Returns the loss, on request.
+  double update(Factors& factors, Side side, Rule rule, double exponent, Loss loss,
+                const Execution& execution) const {
+    const Smoothing& smoothing = problem.smoothing;
+    Step step = problem.step(rule, side);
+    step.exponent = exponent, step.loss = loss;
+    if (extrapolates_) step.turn = Index(history.size());
+    std::array<Matrix, 2> parts;
+    if (side == columns) {
+      step.frozen = options.fixed;
+      if (step.frozen == options.rank && loss == Loss::none) return 0;
+      if (smoothing.active()) step.l2 = smoothing.energies(factors[rows]);
+    } else if (smoothing.active()) {
+      if (rule == Rule::descend)
+        return smoothing.descend(factors[rows], factors[columns], 6, execution);
+      parts = smoothing.gradient_parts(factors[rows], factors[columns]);
+      step.parts = &parts;
+    }
+    return problem.pass->run(step, factors[side], factors[1 - side], execution);
+  }
+
+  void iterate(const Execution& execution) {
+    const bool fell = options.method == Method::cd && descend(execution);
+    if (fell || multiply(execution) || options.tol == 0 || history.empty())
+      history.push_back(unscaled(objective)), scaled_history_.push_back(objective);
+    else
+      converged = true;  // Only rounding is left.
+    converged = converged || stalled();
+  }
+
+  const Matrix& started(Side side) const {
+    require_that(!current[side].empty(), "the solver needs a start");
+    return current[side];
+  }
+
+  Matrix factor(Side side) const {
+    Matrix factor = started(side);
+    std::vector<double> scales(options.rank, 1 / problem.root);
+    const std::vector<double> squares = squared_lengths(current[columns]);
+    for (Index k = 0; k < options.rank && !problem.shrinks(); ++k) {
+      const double length = std::sqrt(squares[k]);
+      scales[k] = side == rows ? length / problem.pass->scale : length > 0 ? 1 / length : 0;
+    }
+    scale_rows(factor, scales);
+    return factor;
+  }
+
+  double unscaled(double value) const {
+    return shifted(std::max(value, 0.0), -problem.pass->loss_exponent());
+  }
+
+  const Options options;
+  const Problem problem;
+  const double beta;
+  Factors current;
+  double objective = 0;
+  std::vector<double> history;
+  bool converged = false;
+
+ private:
+  // Keeps the factors if they do not raise J. `next` then holds the previous ones.
+  bool accept(Factors& next, double loss) {
+    const double value = loss + problem.penalty(next);
+    if (!(value <= objective)) return false;
+    std::swap(current, next);
+    objective = value;
+    return true;
+  }
+
+  // As extrapolate(). Where the loss has a pole at zero, a falling entry nears it geometrically.
+  void move_on(const Matrix& now, Matrix& before, const Execution& execution) const {
+    for_each_range(execution, now.size(), 64, [&](Index first, Index last) {
+      const double momentum = momentum_.value(), pole = beta < 2, *const values = now.data();
+      double* const out = before.data();
+      for (Index i = first; i < last; ++i) {
+        const double push = momentum * (values[i] - out[i]), room = values[i] + 1e-300;
+        const double next = values[i] + push * (room / (room + pole * (std::abs(push) - push) / 2));
+        out[i] = (next + std::abs(next)) / 2;
+      }
+    });
+  }
+
+  // A step that would raise J is taken again without extrapolation.
+  bool descend(const Execution& execution) {
+    const bool extrapolates = extrapolates_ = !ahead_.empty();
+    Factors next{extrapolates ? std::move(ahead_) : current[rows], current[columns]};
+    ahead_ = {};
+    update(next, columns, Rule::descend, 1, Loss::none, execution);
+    if (extrapolates)
+      move_on(next[columns], plain_basis_, execution), std::swap(next[columns], plain_basis_);
+    else
+      plain_basis_ = next[columns];
+    if (!accept(next, update(next, rows, Rule::descend, 1, Loss::after, execution))) {
+      if (!extrapolates) return false;
+      momentum_.shrink();
+      return descend(execution);
+    }
+    if (extrapolates) momentum_.grow();
+    ahead_ = std::move(next[rows]);
+    move_on(current[rows], ahead_, execution);
+    if (problem.shrinkage[rows].active() && problem.shrinkage[columns].active()) {
+      const std::vector<double> scales = problem.balance(current, options.fixed);
+      const double loss = objective - problem.penalty(current);
+      rescale(scales, current[rows], current[columns]);
+      rescale(scales, ahead_, plain_basis_);
+      objective = std::min(objective, loss + problem.penalty(current));
+    }
+    return true;
+  }
+
+  // With a quadratic penalty the plain rule can overshoot, and is then damped.
+  // The next update of W finds the loss on its way, so it is made at once and kept for next time.
+  bool multiply(const Execution& execution) {
+    const bool penalised = problem.shrinks() || problem.smoothing.active();
+    for (const double damping : {1.0, 0.5, 0.125}) {
+      const double exponent = damping * safe_exponent(beta);
+      const bool known = !ahead_.empty();
+      Factors next{known ? std::exchange(ahead_, {}) : current[rows], current[columns]};
+      if (!known) update(next, rows, Rule::multiply, exponent, Loss::none, execution);
+      update(next, columns, Rule::multiply, exponent, Loss::none, execution);
+      Matrix w = next[rows];
+      const double loss =
+          update(next, rows, Rule::multiply, safe_exponent(beta), Loss::before, execution);
+      std::swap(w, next[rows]);
+      if (accept(next, loss)) {
+        if (options.method == Method::mu) ahead_ = std::move(w);
+        return true;
+      }
+      if (!penalised) break;
+    }
+    return false;
+  }
+
+  // Under a beta loss most of J is noise that no fit removes, so smaller gains count. So they
+  // do for multiplicative updates, which gain far less in an iteration, for far longer.
+  bool stalled() const {
+    const size_t window = options.method == Method::mu ? 10 : beta == 2 ? 3 : 5;
+    const double tol = options.tol * (beta == 2 && options.method == Method::cd ? 1 : 0.1);
+    return tol > 0 && (objective <= 0 || (history.size() > window &&
+                                          scaled_history_.end()[-1 - Index(window)] - objective <=
+                                              window * tol * objective));
+  }
+
+  std::vector<double> scaled_history_;
+  Matrix ahead_, plain_basis_;  // The next step's W or none, and H before its extrapolation.
+  bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
+  Momentum momentum_;
+};
+
+Solver::Solver(const Observations& observations, Options options, const Execution& execution)
+    : self_(std::make_unique<Implementation>(observations, std::move(options), execution)) {}
+Solver::Solver(Solver&&) noexcept = default;
+Solver::~Solver() = default;
+
+void Solver::start_from(View<const double> coefficients, View<const double> basis,
+                        const Execution& execution) {
+  const Problem& problem = self_->problem;
+  self_->start({problem.taken(coefficients, rows), problem.taken(basis, columns)}, execution);
+}
+
+void Solver::start_near(View<const double> coefficients, View<const double> basis,
+                        const Execution& execution) {
+  const Problem& problem = self_->problem;
+  const std::array given{coefficients, basis};
+  const auto absent = [&](int side) { return given[side].rows * given[side].cols == 0; };
+  require_that(!absent(rows) || !absent(columns), "a start needs at least one factor");
+  // Under the squared loss, coordinate descent has no trouble with zeros.
+  const bool exact = self_->beta == 2 && self_->options.method == Method::cd;
+  const double lift = exact ? 0 : 0.03;
+  Factors factors;
+  for (const Side side : {rows, columns}) {
+    Matrix& factor = factors[side] = absent(side) ? Matrix(problem.rank, problem.pass->shape[side])
+                                                  : problem.taken(given[side], side);
+    for (Index k = 0; k < factor.rows(); ++k) {
+      const std::span row(factor.row(k), factor.cols());
+      const double extra = lift / factor.cols() * std::reduce(row.begin(), row.end());
+      for (double& value : row) value += extra;
+    }
+  }
+  // No penalty yet: the two factors may share their scale in a way that it would crush.
+  for (const Side side : {rows, columns}) {
+    if (absent(1 - side) || (exact && !absent(side))) continue;
+    problem.pass->run({absent(side) ? Rule::guess : Rule::multiply, side}, factors[side],
+                      factors[1 - side], execution);
+  }
+  if (problem.shrinks()) {
+    std::vector<double> scales = squared_lengths(factors[columns]);
+    const std::vector<double> own = squared_lengths(factors[rows]);
+    for (Index k = 0; k < problem.rank; ++k)
+      scales[k] = std::isnormal(scales[k] / own[k]) ? std::pow(scales[k] / own[k], 0.25) : 1;
+    rescale(scales, factors[rows], factors[columns]);
+  }
+  self_->start(std::move(factors), execution);
+}
+
+bool Solver::advance(Index iterations, const Execution& execution) {
+  self_->started(rows);
+  for (Index i = 0; i < iterations && !self_->converged; ++i) self_->iterate(execution);
+  return self_->converged;
+}
+
+Matrix Solver::coefficients() const { return Matrix(self_->factor(rows).view().transposed()); }
+Matrix Solver::basis() const { return self_->factor(columns); }
+double Solver::objective() const { return self_->started(rows), self_->unscaled(self_->objective); }
+const std::vector<double>& Solver::history() const { return self_->history; }
+bool Solver::converged() const { return self_->converged; }
+
+}  // namespace pynmf::weighted

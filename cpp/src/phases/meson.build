@@ -1,0 +1,1 @@
+core_sources += files('segment.cpp', 'stabilize.cpp')

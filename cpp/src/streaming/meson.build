@@ -1,2 +1,0 @@
-core_sources += files('online.cpp')
-binding_sources += files('../../bindings/streaming.cpp')
