@@ -10,7 +10,7 @@ foreach folder : folders
   subdir('src' / folder)
 endforeach
 
-core_args = ['-DPYNMF_VERSION="@0@"'.format(meson.project_version())]
+core_args = ['-DPYNMF_VERSION="@0@"'.format(meson.project_version()), '-fno-math-errno']
 if compiler.get_id() == 'gcc' and compiler.has_function(
   'omp_pause_resource_all',
   prefix: '#include <omp.h>',
@@ -31,6 +31,7 @@ foreach isa, flags : instruction_sets
     kernel_sources,
     cpp_args: flags + ['-DPYNMF_ISA=' + isa, '-ffp-contract=fast', '-fno-math-errno', '-Wno-psabi'],
     include_directories: includes,
+    gnu_symbol_visibility: 'inlineshidden',
     pic: true,
   )
 endforeach
@@ -38,7 +39,8 @@ endforeach
 # The extensions share one library, so that a process holds one copy of its state.
 static = not get_option('python') and get_option('default_library') == 'static'
 version = meson.project_version().split('.')
-series = '.'.join(version[0], version[1])  # Releases of one series can replace each other.
+series = '.'.join(version[0], version[1])  # Programs for one series build with all its releases.
+abi = '1'  # Raise it when they must be built again.
 core = build_target(
   'pynmf',
   core_sources,
@@ -46,14 +48,18 @@ core = build_target(
   cpp_args: core_args,
   dependencies: openmp,
   include_directories: includes,
-  link_args: compiler.get_supported_link_arguments('-Wl,-Bsymbolic-functions'),
+  gnu_symbol_visibility: 'inlineshidden',
+  link_args: compiler.get_supported_link_arguments(
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  ),
   link_whole: kernels,
   install: true,
   install_dir: libdir,
   # A wheel cannot hold the links of a versioned library.
-  kwargs: static or get_option('python') ? {} : {'soversion': series},
+  kwargs: static or get_option('python') ? {} : {'soversion': abi},
 )
-core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: openmp)
+core_dep = declare_dependency(link_with: core, include_directories: 'include', dependencies: openmp)
 
 install_subdir('include/pynmf', install_dir: includedir, install_tag: 'devel')
 subdir('cmake')

@@ -8,11 +8,14 @@
 #include "../cpp/bindings/gil.hpp"
 #include "pynmf/dtw.hpp"
 #include "pynmf/nmf.hpp"
-#include "runtime/check.hpp"
 
 namespace pynmf::cython {
 
 inline const double default_tol = Options().tol;
+
+inline void require_that(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
 
 // Stops at Ctrl-C, with Python's exception pending.
 inline Execution interruptible(int threads) {

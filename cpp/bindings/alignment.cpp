@@ -1,5 +1,5 @@
 // pynmf._core.alignment
-#include "nmf_common.hpp"
+#include "common.hpp"
 #include "pynmf/soft_warp.hpp"
 #include "pynmf/time_warped.hpp"
 
@@ -17,7 +17,7 @@ void bind_solver(py::module_& module) {
     ReleaseGil release;
     return WarpSolver(Sources{first, second}, std::move(options), interruptible(threads));
   };
-  py::class_<WarpSolver>(module, "WarpSolver")
+  py::class_<WarpSolver, IterativeSolver>(module, "WarpSolver")
       .def(py::init(make), "first"_a, "second"_a, "rank"_a, "penalties"_a, "coupling"_a,
            "step_penalty"_a, "guides"_a, "method"_a, "tol"_a, "threads"_a, py::keep_alive<1, 2>(),
            py::keep_alive<1, 3>())
@@ -29,21 +29,22 @@ void bind_solver(py::module_& module) {
              for (Index s = 0; s < steps.rows; ++s) path[s] = {steps(s, 0), steps(s, 1)};
              without_gil([&] { self.start(std::move(path), seed, interruptible(threads)); });
            })
-      .def(
-          "advance",
-          [](WarpSolver& self, Index iterations, int threads) {
-            return self.advance(iterations, interruptible(threads));
-          },
-          WithoutGil())
       .def("path", [](const WarpSolver& self) { return to_numpy(self.path()); })
       .def("coefficients",
-           [](const WarpSolver& self, int n) { return to_numpy(self.coefficients(n)); })
-      .def("basis", [](const WarpSolver& self, int n) { return to_numpy(self.basis(n)); })
-      .def("scale", &WarpSolver::scale)
-      .def("history", [](const WarpSolver& self) { return to_numpy(self.history()); });
+           [](const WarpSolver& self) {
+             return py::make_tuple(to_numpy(self.coefficients(0)), to_numpy(self.coefficients(1)));
+           })
+      .def("basis",
+           [](const WarpSolver& self) {
+             return py::make_tuple(to_numpy(self.basis(0)), to_numpy(self.basis(1)));
+           })
+      .def("scales",
+           [](const WarpSolver& self) { return std::pair(self.scale(0), self.scale(1)); });
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_alignment(py::module_ module) {
   bind_solver(module);
   module.def(
       "soft_warp",
@@ -58,7 +59,4 @@ void bind(py::module_& module) {
       "cells"_a.noconvert(), "row_penalties"_a, "column_penalties"_a, "threads"_a = 1);
 }
 
-const Submodule submodule("alignment", bind);
-
-}  // namespace
 }  // namespace pynmf::bindings

@@ -10,8 +10,7 @@
 #include <string>
 
 #include "gil.hpp"
-#include "pynmf/matrix.hpp"
-#include "pynmf/runtime.hpp"
+#include "pynmf/source.hpp"
 
 namespace pynmf::bindings {
 
@@ -19,10 +18,13 @@ namespace py = pybind11;
 using namespace pybind11::literals;
 using WithoutGil = py::call_guard<ReleaseGil>;
 
-// A static instance adds pynmf._core.<name>, filled by bind.
-struct Submodule {
-  Submodule(const char* name, void (*bind)(py::module_&));
-};
+// The submodules of pynmf._core.
+void bind_nmf(py::module_ module);
+void bind_alignment(py::module_ module);
+void bind_dtw(py::module_ module);
+void bind_margin(py::module_ module);
+void bind_streaming(py::module_ module);
+void bind_vision(py::module_ module);
 
 // Stops at Ctrl-C, and when the Stop that this thread is bound to is set.
 Execution interruptible(int threads);
@@ -65,5 +67,49 @@ inline py::array_t<Index> to_numpy(const std::vector<std::array<Index, 2>>& path
   std::memcpy(cells.mutable_data(), path.data(), cells.nbytes());
   return cells;
 }
+
+// Arrays that are converted, if they have to be, on the way in.
+constexpr int converted = py::array::forcecast | 0x100;  // NPY_ARRAY_ALIGNED
+using Doubles = py::array_t<double, converted>;
+template <class T>
+using Contiguous = py::array_t<T, py::array::c_style | converted>;
+
+template <class T>
+std::span<const T> span(const Contiguous<T>& array) {
+  return {array.data(), size_t(array.size())};
+}
+
+inline Data dense(const py::array& array) {
+  if (holds<std::uint8_t>(array)) return view<std::uint8_t>(array, "X");
+  if (holds<float>(array)) return view<float>(array, "X");
+  return view<double>(array, "X");
+}
+
+inline py::array_t<double> to_numpy(const std::vector<double>& values) {
+  return py::array_t<double>(Index(values.size()), values.data());
+}
+
+template <class Call>
+auto without_gil(const Call& call) {
+  ReleaseGil released;
+  return call();
+}
+
+template <auto Update, class Solver>
+void block_step(Solver& solver, int threads) {
+  (solver.*Update)(interruptible(threads));
+}
+
+// A reference to a Python object, which the core may copy and drop without the GIL.
+inline std::shared_ptr<py::object> share(py::object object) {
+  return {new py::object(std::move(object)), [](py::object* held) {
+            py::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+// Parts of pynmf._core.nmf.
+void bind_sources(py::module_& module);
+void bind_dataset(py::module_& module);
 
 }  // namespace pynmf::bindings

@@ -140,7 +140,9 @@ void on_lists(const py::object& a, const py::object& b, bool single, const Setti
   });
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_dtw(py::module_ module) {
   module.def("path", [](const py::array& a, const py::array& b, const py::tuple& options,
                         int threads, py::handle memory) {
     return to_python(
@@ -176,7 +178,4 @@ void bind(py::module_& module) {
   });
 }
 
-const Submodule submodule("dtw", bind);
-
-}  // namespace
 }  // namespace pynmf::bindings

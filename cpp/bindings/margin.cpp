@@ -2,10 +2,8 @@
 
 #include <optional>
 
-#include "linalg/dense.hpp"
-#include "linalg/tiled.hpp"
-#include "models/whole_image/arrays.hpp"
-#include "nmf_common.hpp"
+#include "common.hpp"
+#include "pynmf/linalg.hpp"
 #include "pynmf/repair.hpp"
 #include "pynmf/rows.hpp"
 
@@ -16,7 +14,8 @@ WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spati
                              Index image_width, const std::optional<py::array>& loadings,
                              double smoothness, const std::optional<Precision>& graph,
                              double margin, double ridge, std::vector<Index> labels,
-                             const std::optional<py::array>& projected, int threads) {
+                             const std::optional<py::array>& projected, Index rank, double tol,
+                             int threads) {
   const WholeImageModel model{
       .signed_basis = signed_basis,
       .spatial = spatial,
@@ -27,14 +26,11 @@ WholeImageSolver make_solver(const py::array& x, bool signed_basis, double spati
       .margin = margin,
       .ridge = ridge,
       .labels = std::move(labels),
-      .projected = projected ? dense(*projected) : Data()};
+      .projected = projected ? dense(*projected) : Data(),
+      .rank = rank,
+      .tol = tol};
   const Data samples = dense(x);
   return without_gil([&] { return WholeImageSolver(samples, model, interruptible(threads)); });
-}
-
-template <void (WholeImageSolver::*Update)(const Execution&)>
-void update(WholeImageSolver& solver, int threads) {
-  (solver.*Update)(interruptible(threads));
 }
 
 template <class T>
@@ -51,14 +47,11 @@ py::array_t<T> like(const Data& x) {
 template <class T>
 py::array product(const py::array& a, const py::array& b, int threads) {
   const auto left = view<T>(a, "a");
-  return std::visit(
-      [&](auto right) {
-        py::array_t<T> out({left.rows, right.cols});
-        const View<T> to = rows_in(out);
-        without_gil([&] { Tiled<T>(right).combine(left, to, interruptible(threads)); });
-        return out;
-      },
-      dense(b));
+  const Data right = dense(b);
+  py::array_t<T> out({left.rows, std::visit([](auto x) { return x.cols; }, right)});
+  const View<T> to = rows_in(out);
+  without_gil([&] { pynmf::product(left, right, to, interruptible(threads)); });
+  return out;
 }
 
 template <class T>
@@ -69,15 +62,6 @@ py::tuple split_classes(const Data& x, double scale, std::span<const Index> labe
       [&] { return margin::split_classes(x, scale, labels, to, interruptible(threads)); });
   return py::make_tuple(residuals, to_numpy(std::move(found.means)),
                         to_numpy(std::move(found.variances)));
-}
-
-// inv(I + aa'). Unlike LAPACK's, it can be cancelled, and has the same bits on any threads.
-Matrix shifted_gram_inverse(const Data& a, const Execution& execution) {
-  require_that(margin::rows_of(a) > 0 && margin::cols_of(a) > 0, "a is empty");
-  require_that(margin::peak_of(a, "a") <= 1e12, "a must be under 1e12");
-  Matrix gram = std::visit([&](auto rows) { return gram_of_rows(rows, execution); }, a);
-  for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
-  return inverse(std::move(gram), execution);
 }
 
 // What the classifier needs besides its solver.
@@ -116,28 +100,22 @@ void bind_preparation(py::module_& module) {
       "a"_a, "threads"_a = 0);
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_margin(py::module_ module) {
   bind_preparation(module);
   using Solver = WholeImageSolver;
-  py::class_<Solver>(module, "Solver")
+  py::class_<Solver, FactorSolver>(module, "Solver")
       .def(py::init(&make_solver), "x"_a, py::kw_only(), "signed_basis"_a = false, "spatial"_a = 0,
            "image_width"_a = 0, "loadings"_a = py::none(), "smoothness"_a = 0,
            "graph"_a = py::none(), "margin"_a = 0, "ridge"_a = 1e-3, "labels"_a = py::tuple(),
-           "projected"_a = py::none(), "threads"_a = 0)
-      .def(
-          "start",
-          [](Solver& solver, const py::array& basis, const py::array& codes, int threads) {
-            const auto h = view<double>(basis, "basis"), v = view<double>(codes, "codes");
-            without_gil([&] { solver.start(h, v, interruptible(threads)); });
-          },
-          "basis"_a, "codes"_a, "threads"_a = 0)
-      .def("update_basis", &update<&Solver::update_basis>, "threads"_a = 0, WithoutGil())
-      .def("update_codes", &update<&Solver::update_codes>, "threads"_a = 0, WithoutGil())
-      .def("update_margin", &update<&Solver::update_margin>, "threads"_a = 0, WithoutGil())
-      .def("objective", &Solver::objective)
+           "projected"_a = py::none(), "rank"_a = 1, "tol"_a = 1e-3, "threads"_a = 0,
+           py::keep_alive<1, 2>())
+      .def("update_basis", block_step<&Solver::update_basis, Solver>, "threads"_a = 0, WithoutGil())
+      .def("update_codes", block_step<&Solver::update_codes, Solver>, "threads"_a = 0, WithoutGil())
+      .def("update_margin", block_step<&Solver::update_margin, Solver>, "threads"_a = 0,
+           WithoutGil())
       .def("spread", &Solver::spread)
-      .def("basis", [](const Solver& solver) { return to_numpy(solver.basis()); })
-      .def("codes", [](const Solver& solver) { return to_numpy(solver.codes()); })
       .def(
           "penalty",
           [](const Solver& solver, const py::array& basis, const py::array& codes) {
@@ -201,7 +179,4 @@ void bind(py::module_& module) {
       "least_doubt"_a = 0.01, "threads"_a = 0);
 }
 
-const Submodule registration("margin", bind);
-
-}  // namespace
 }  // namespace pynmf::bindings

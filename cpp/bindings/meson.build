@@ -1,5 +1,6 @@
 binding_sources = files(
   'alignment.cpp',
+  'dataset.cpp',
   'dtw.cpp',
   'margin.cpp',
   'module.cpp',
@@ -7,5 +8,4 @@ binding_sources = files(
   'source.cpp',
   'streaming.cpp',
   'vision.cpp',
-  'weighted.cpp',
 )

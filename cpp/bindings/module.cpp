@@ -1,17 +1,11 @@
 // pynmf._core: its submodules, and the calls that concern the whole process.
 #include <atomic>
-#include <map>
 #include <memory>
 
 #include "common.hpp"
 
 namespace pynmf::bindings {
 namespace {
-
-std::map<std::string, void (*)(py::module_&)>& submodules() {
-  static std::map<std::string, void (*)(py::module_&)> all;
-  return all;
-}
 
 // Python delivers signals to the main thread alone. It stops its workers through this.
 struct Stop {
@@ -20,8 +14,6 @@ struct Stop {
 thread_local std::shared_ptr<Stop> bound_stop;
 
 }  // namespace
-
-Submodule::Submodule(const char* name, void (*bind)(py::module_&)) { submodules()[name] = bind; }
 
 Execution interruptible(int threads) {
   return {threads, [raised = signal_check()]() mutable {
@@ -49,10 +41,12 @@ PYBIND11_MODULE(_core, module) {
                     "available_isas"_a = info.available_isas);
   });
 
-  for (const auto& [name, bind] : submodules()) {
-    py::module_ submodule = module.def_submodule(name.c_str());
-    bind(submodule);
-  }
+  bind_nmf(module.def_submodule("nmf"));
+  bind_alignment(module.def_submodule("alignment"));
+  bind_dtw(module.def_submodule("dtw"));
+  bind_margin(module.def_submodule("margin"));
+  bind_streaming(module.def_submodule("streaming"));
+  bind_vision(module.def_submodule("vision"));
 }
 
 }  // namespace pynmf::bindings

@@ -1,6 +1,5 @@
 // Sources, and the messages that pass between a solver and its source.
-#include "nmf_common.hpp"
-#include "pynmf/sparse.hpp"
+#include "common.hpp"
 
 namespace pynmf::bindings {
 namespace {
@@ -44,61 +43,6 @@ BasisStep to_step(const py::dict& s) {
 py::dict to_python(Sums s) {
   return py::dict("cross"_a = to_numpy(std::move(s.cross)), "gram"_a = to_numpy(std::move(s.gram)),
                   "totals"_a = to_numpy(s.totals), "norms"_a = to_numpy(s.norms));
-}
-
-// A reference to a Python object, which the core may copy and drop without the GIL.
-std::shared_ptr<py::object> share(py::object object) {
-  return {new py::object(std::move(object)), [](py::object* held) {
-            py::gil_scoped_acquire gil;
-            delete held;
-          }};
-}
-
-// Sparse data that has been checked. It keeps its arrays alive.
-struct CheckedSparse {
-  SparseData data;
-  Survey survey;
-  py::tuple arrays;
-};
-
-template <class First, class Second>
-std::variant<std::span<const First>, std::span<const Second>> either(const py::array& array,
-                                                                     const std::string& name) {
-  if (array.ndim() != 1 || !(array.flags() & py::array::c_style))
-    throw py::value_error(name + " must be a contiguous vector");
-  if (holds<First>(array)) return std::span(view<First>(array, name).data, array.size());
-  return std::span(view<Second>(array, name).data, array.size());
-}
-
-void bind_sparse(py::module_& module) {
-  py::class_<CheckedSparse>(module, "SparseData")
-      .def(py::init([](std::pair<Index, Index> shape, bool by_rows, const py::array& starts,
-                       const py::array& indices, const py::array& values) {
-        const SparseData data{shape.first,
-                              shape.second,
-                              by_rows,
-                              either<std::int32_t, std::int64_t>(starts, "indptr"),
-                              either<std::int32_t, std::int64_t>(indices, "indices"),
-                              either<float, double>(values, "data")};
-        return CheckedSparse{data, without_gil([&] { return survey(data, interruptible(1)); }),
-                             py::make_tuple(starts, indices, values)};
-      }))
-      .def_property_readonly("survey",
-                             [](const CheckedSparse& self) {
-                               return std::pair(self.survey.maximum, self.survey.nonzeros);
-                             })
-      .def(
-          "source",
-          [](const CheckedSparse& self, double scale, bool transpose) {
-            return sparse_source(self.data, scale, transpose, interruptible(1));
-          },
-          WithoutGil())
-      .def("project",
-           [](const CheckedSparse& self, double scale, const Doubles& basis, int threads) {
-             const auto unit = view<double>(basis, "the basis");
-             return to_numpy(without_gil(
-                 [&] { return project(self.data, scale, unit, interruptible(threads)); }));
-           });
 }
 
 // A source written in Python, with the methods that Source has there.
@@ -156,20 +100,9 @@ class ForeignSource final : public Source {
 
 void bind_sources(py::module_& module) {
   py::class_<Source, std::shared_ptr<Source>>(module, "Source")
-      .def_property_readonly("layout",
-                             [](const Source& self) {
-                               const Layout& l = self.layout;
-                               return py::make_tuple(l.rows, l.cols, l.scale, l.density, l.epsilon,
-                                                     l.transposed);
-                             })
       .def("run",
            [](Source& self, const py::dict& given, int threads) {
              const BasisStep step = to_step(given);
-             return to_python(without_gil([&] { return self.pass(step, interruptible(threads)); }));
-           })
-      .def("assign",
-           [](Source& self, const Doubles& left, int threads) {
-             const BasisStep step{.rule = BasisStep::Rule::assign, .left = matrix(left)};
              return to_python(without_gil([&] { return self.pass(step, interruptible(threads)); }));
            })
       .def("accept", &Source::accept)
@@ -177,8 +110,7 @@ void bind_sources(py::module_& module) {
            [](Source& self, const Doubles& basis, const std::vector<double>& scales) {
              self.write_basis(view<double>(basis, "basis"), scales);
            })
-      .def("read_basis", [](Source& self) { return to_numpy(self.read_basis()); })
-      .def("sample", &Source::sample, py::keep_alive<0, 1>());
+      .def("read_basis", [](Source& self) { return to_numpy(self.read_basis()); });
 
   module.def(
       "dense_source",
@@ -213,17 +145,12 @@ void bind_sources(py::module_& module) {
       "survey",
       [](const py::array& x, int threads, Index row, Index col) {
         const Data data = dense(x);
-        const auto scan = [&] { return survey(data, interruptible(threads), row, col); };
         const Survey found =
-            x.size() < 50'000 ? scan() : without_gil(scan);  // Quicker than a handover.
+            without_gil([&] { return survey(data, interruptible(threads), row, col); });
         return std::pair(found.maximum, found.nonzeros);
       },
       "x"_a, "threads"_a, "row"_a = 0, "col"_a = 0);
-  module.def("unit_scale", &unit_scale);
   module.def("sampled_columns", py::vectorize(&sampled_column));
-  module.def("planning_density", &planning_density);
-
-  bind_sparse(module);
 }
 
 }  // namespace pynmf::bindings

@@ -1,23 +1,10 @@
 // pynmf._core.streaming
-#include "data/products.hpp"
-#include "nmf_common.hpp"
+#include "common.hpp"
 #include "pynmf/online.hpp"
 
 namespace pynmf::bindings {
-namespace {
 
-void bind(py::module_& module) {
-  module.def(
-      "left_product", [](const Doubles& left, const py::array& x, double scale, int threads) {
-        const auto factor = view<double>(left, "the coefficients");
-        const Data data = dense(x);
-        return to_numpy(
-            without_gil([&] { return left_product(factor, data, scale, interruptible(threads)); }));
-      });
-  module.def("squared_norm", [](const py::array& x, double scale, int threads) {
-    const Data data = dense(x);
-    return without_gil([&] { return squared_norm(data, scale, interruptible(threads)); });
-  });
+void bind_streaming(py::module_ module) {
   module.def(
       "absorb",
       [](py::array sum, const Contiguous<double>& basis, const Doubles& gram,
@@ -37,7 +24,4 @@ void bind(py::module_& module) {
       "sweeps"_a, "threads"_a);
 }
 
-const Submodule submodule("streaming", bind);
-
-}  // namespace
 }  // namespace pynmf::bindings

@@ -2,7 +2,6 @@
 #include "pynmf/vision.hpp"
 
 #include "common.hpp"
-#include "linalg/tiles.hpp"
 #include "pynmf/face.hpp"
 #include "pynmf/phases.hpp"
 
@@ -41,17 +40,6 @@ void resize_image(const py::array& image, py::array& result, double gain, double
     const View<T> to = mutable_view<T>(result, "result");
     ReleaseGil release;
     resize(from, to, {gain, offset});
-  });
-}
-
-bool all_finite(const py::array& image) {
-  return with_image(image, []<class T>(View<const T> pixels) {
-    if constexpr (std::is_integral_v<T>)
-      return true;
-    else {
-      ReleaseGil release;
-      return kernels<TileKernels<T>>().all_finite(pixels);
-    }
   });
 }
 
@@ -151,10 +139,11 @@ void crop_face(const py::array& image, Place face, Corners part, py::array& resu
   });
 }
 
-void bind(py::module_& module) {
+}  // namespace
+
+void bind_vision(py::module_ module) {
   module.def("resize", &resize_image, "image"_a, "result"_a.noconvert(), "gain"_a = 1.0,
              "offset"_a = 0.0);
-  module.def("all_finite", &all_finite, "image"_a);
   module.def("luma", &luma_of);
   module.def("stabilize", &stabilize_frames, "frames"_a, "result"_a.noconvert(), "threads"_a = 0);
   module.def("segment", &segment_envelope, "envelope"_a, "prominence"_a);
@@ -170,7 +159,4 @@ void bind(py::module_& module) {
              "gain"_a = 1.0, "offset"_a = 0.0);
 }
 
-const Submodule vision("vision", bind);
-
-}  // namespace
 }  // namespace pynmf::bindings

@@ -6,7 +6,11 @@ tests = executable(
   'test_nmf.cpp',
   'test_runtime.cpp',
   'test_vision.cpp',
-  dependencies: [core_dep, dependency('threads')],
+  # The library's own objects, since its private names are tested too.
+  objects: core.extract_all_objects(recursive: false),
+  link_with: kernels,
+  include_directories: includes,
+  dependencies: [openmp, dependency('threads')],
   override_options: ['optimization=0'],  # Quicker to build; the loops that matter are in the core.
 )
 test('core', tests, timeout: 600, verbose: true)

@@ -35,6 +35,42 @@ struct Sparse {
 
 }  // namespace
 
+TEST(a_penalty_of_ones_own_serves_every_loss) {
+  struct Logarithmic final : CoefficientPenalty {
+    double value(const Matrix& u, std::span<const double> sizes) const override {
+      double sum = 0;
+      for (Index i = 0; i < u.size(); ++i)
+        sum += 0.1 * sizes[i % u.cols()] * std::log1p(u.data()[i]);
+      return sum;
+    }
+    Matrix slopes(const Matrix& u, std::span<const double> sizes) const override {
+      Matrix out = u;
+      for (Index i = 0; i < u.size(); ++i)
+        out.data()[i] = 0.05 * sizes[i % u.cols()] / (1 + u.data()[i]);
+      return out;
+    }
+  };
+  const Sparse x(19, 67);
+  const auto zeros = [](const Matrix& w) { return std::count(w.data(), w.data() + w.size(), 0.0); };
+  for (const double beta : {2, 1}) {
+    const Observations data{.values = x.view(), .beta = beta};
+    const Options options{.rank = 5, .penalty = {.extra = std::make_shared<Logarithmic>()}};
+    const Factorization fit = factorize(data, options, 10);
+    CHECK(descends(fit.history, 0));
+    CHECK(zeros(fit.coefficients) > zeros(encode(data, fit.basis.view())));
+  }
+}
+
+TEST(the_whole_image_solver_has_a_default_start) {
+  const Random<double> x(23, 30);
+  for (const bool signed_basis : {false, true}) {
+    WholeImageSolver solver(
+        x.view(), {.signed_basis = signed_basis, .spatial = 0.1, .image_width = 6, .rank = 4});
+    solver.start();
+    CHECK(solver.advance(500) && descends(solver.history(), 1e-12));
+  }
+}
+
 TEST(a_sparse_fit_equals_the_dense_one) {
   const Sparse x(19, 67);
   const std::vector<std::int32_t> starts(x.starts.begin(), x.starts.end());

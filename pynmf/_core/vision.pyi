@@ -4,7 +4,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-def all_finite(image: NDArray[Any]) -> bool: ...
 def luma(colours: NDArray[Any], /) -> NDArray[Any]: ...
 def resize(
     image: NDArray[Any], result: NDArray[Any], gain: float = 1.0, offset: float = 0.0

@@ -1,9 +1,12 @@
 """Aligning two sequences that need have no feature in common."""
 
-from pynmf.alignment._align import Alignment, align
-from pynmf.alignment._ctw import CTW
-from pynmf.alignment._paths import resample, straight_path
-from pynmf.alignment._sfa import SFA
-from pynmf.alignment._time_warped import TimeWarpedNMF
+from pynmf._lazy import exports
 
-__all__ = ["CTW", "SFA", "Alignment", "TimeWarpedNMF", "align", "resample", "straight_path"]
+_EXPORTS = {
+    "_align": ["Alignment", "align"],
+    "_ctw": ["CTW"],
+    "_paths": ["resample", "straight_path"],
+    "_sfa": ["SFA"],
+    "_time_warped": ["TimeWarpedNMF"],
+}
+__all__, __getattr__, __dir__ = exports(__name__, _EXPORTS)

@@ -7,20 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf import phases
+from pynmf._core.nmf import Options, Penalty
+from pynmf._input import checked_frames
 from pynmf._runtime import thread_count
-from pynmf.alignment._input import checked_sequence, shared_order
+from pynmf.alignment._joint import TOL, as_dataset, fit_jointly
 from pynmf.alignment._paths import Path, resample, shared_clock
 from pynmf.alignment._scaling import enlarged, shrunk
 from pynmf.alignment._start import check_lengths, search_path
-from pynmf.alignment._time_warped import TimeWarpedNMF
 from pynmf.engine import checks
+from pynmf.engine.labels import shared_order
+from pynmf.engine.loop import Loop
+from pynmf.engine.parameters import slow_precision
 from pynmf.warping import dtw
 
 Doubles = NDArray[np.float64]
 
 # A weak coupling makes the parts correspond, yet leaves each clip's coefficients true to its own
 # frames. A strong one bends them to whatever path it is given, and they then have nothing to add.
-JOINT_FIT: dict[str, Any] = {"smoothness": 0.05, "coupling": 0.05, "tether": 0.4, "max_iter": 30}
+COUPLING, SMOOTHNESS, TETHER, ITERATIONS = 0.05, 0.05, 0.4, 30
 LAST_TETHER = 0.03
 
 
@@ -71,7 +75,7 @@ def align(
     """Match the frames of two clips of the same action.
 
     The clips may show different people or views, at different sizes and speeds. They are
-    stabilised, searched for a start, and then factorised together by `TimeWarpedNMF`. The first
+    stabilised, searched for a start, and then factorised together as in `TimeWarpedNMF`. The first
     frames are matched with each other and so are the last, so cut both clips to the same action.
 
     Parameters
@@ -102,8 +106,8 @@ def align(
     True
     """
     checks.whole("n_components", n_components, 1, checks.MAX_RANK)
-    thread_count(n_threads)
-    given = checked_sequence(frames_a, "frames_a"), checked_sequence(frames_b, "frames_b")
+    threads = thread_count(n_threads)
+    given = checked_frames("frames_a", frames_a), checked_frames("frames_b", frames_b)
     check_lengths(len(given[0]), len(given[1]))
     clips = shrunk(given[0]), shrunk(given[1])
     a, b = (
@@ -114,10 +118,15 @@ def align(
     columns = shared_order(frames_a, frames_b)
     start = search_path([(x, y[..., columns]) for x, y in pairs], n_threads)
 
-    model = TimeWarpedNMF(n_components, n_threads=n_threads, **JOINT_FIT)
-    a, b = _moving_part(a), _moving_part(b)
-    solver, _ = model._solve(model._problems((a, b)), start)
-    codes = [solver.coefficients(n) * solver.scale(n) for n in (0, 1)]
+    problems = [
+        (
+            as_dataset(_moving_part(clip), threads),
+            Options(n_components, Penalty(slow_precision(len(clip)), SMOOTHNESS), tol=TOL),
+        )
+        for clip in (a, b)
+    ]
+    fit = fit_jointly(problems, start, Loop(ITERATIONS), coupling=COUPLING, tether=TETHER)
+    codes = [fit.coefficients[n] * fit.scales[n] for n in (0, 1)]
     # The joint objective charges each step its frames' errors, which favours short paths.
     # The last warp looks at the coefficients alone.
     clocks = [LAST_TETHER**0.5 * clock for clock in shared_clock(start)]
@@ -128,8 +137,8 @@ def align(
     order = np.argsort(-np.mean((along_a - along_a.mean(axis=0)) * along_b, axis=0), kind="stable")
     return Alignment(
         path,
-        enlarged(solver.basis(0)[order].reshape(-1, *a.shape[1:]), given[0].shape[1:]),
-        enlarged(solver.basis(1)[order].reshape(-1, *b.shape[1:]), given[1].shape[1:]),
+        enlarged(fit.bases[0][order].reshape(-1, *a.shape[1:]), given[0].shape[1:]),
+        enlarged(fit.bases[1][order].reshape(-1, *b.shape[1:]), given[1].shape[1:]),
         codes[0][:, order],
         codes[1][:, order],
         start,

@@ -1,27 +1,26 @@
 """Canonical time warping."""
 
 import warnings
-from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cholesky, solve_triangular, svd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from pynmf.alignment._paths import Path, first_path
 from pynmf.alignment._pca import (
-    PCA_CHOICES,
     Doubles,
     Reduction,
     as_rows,
+    check_sizes,
     component_count,
     minus,
     principal_components,
 )
+from pynmf.engine import checks
 from pynmf.engine.labels import keep_columns
 from pynmf.warping import dtw
 
@@ -83,12 +82,6 @@ class CTW(BaseEstimator):
     True
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "pca": PCA_CHOICES,
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-    }
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -106,7 +99,8 @@ class CTW(BaseEstimator):
 
     def fit(self, X1: ArrayLike, X2: ArrayLike) -> Self:
         """Align two sequences of rows or images."""
-        self._validate_params()
+        check_sizes(self.n_components, self.pca)
+        checks.whole("max_iter", self.max_iter, 1)
         rows = _checked(X1, X2, least=2)
         path = first_path(self.init, (len(rows[0]), len(rows[1])))
         means, axes, scores = zip(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
 
 Path = NDArray[np.intp]
 

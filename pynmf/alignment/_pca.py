@@ -8,21 +8,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
 from scipy.sparse import issparse
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
+from pynmf.engine import checks
 
 Doubles = NDArray[np.float64]
 Reduction = str | int | float | None
 
-PCA_CHOICES = [
-    StrOptions({"auto"}),
-    Interval(Integral, 1, None, closed="left"),
-    Interval(RealNotInt, 0, 1, closed="neither"),
-    None,
-]
 NEGLIGIBLE = 1e-11  # Of the largest variance. Rounding in the Gram matrix lies well below it.
 STRONG = 1e-4  # Above this share, the Gram matrix alone gives a component's scores to 11 digits.
+
+
+def check_sizes(n_components: Any, pca: Any) -> None:
+    if n_components is not None:
+        checks.whole("n_components", n_components, 1)
+    if isinstance(pca, Integral):
+        checks.whole("pca", pca, 1)
+    elif not (0 < float(pca) < 1 if isinstance(pca, Real) else pca in ("auto", None)):
+        raise ValueError(f"pca must be 'auto', None, a count or a share below 1; got {pca!r}")
 
 
 def as_rows(X: ArrayLike, name: str = "X") -> Any:

@@ -1,21 +1,19 @@
 """Slow feature analysis."""
 
 import math
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pynmf.alignment._pca import (
-    PCA_CHOICES,
     Reduction,
     as_rows,
+    check_sizes,
     component_count,
     minus,
     principal_components,
@@ -55,11 +53,6 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     1.0
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left"), None],
-        "pca": PCA_CHOICES,
-    }
-
     def __init__(self, n_components: int | None = None, *, pca: Reduction = "auto") -> None:
         self.n_components = n_components
         self.pca = pca
@@ -71,7 +64,7 @@ class SFA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: ArrayLike, y: object = None) -> NDArray[Any]:
         """`fit`, and return what `transform` would, to rounding."""
-        self._validate_params()
+        check_sizes(self.n_components, self.pca)
         keep_columns(self, [X], reset=True)
         rows = validate_data(self, as_rows(X), ensure_min_samples=2)
         mean, axes, scores = principal_components(

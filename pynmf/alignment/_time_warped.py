@@ -1,27 +1,26 @@
 """Time-warped NMF."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from pynmf._core import nmf as core
-from pynmf._core.alignment import WarpSolver
+from pynmf._core.nmf import Dataset, Options, Penalty, Precision
+from pynmf._input import checked_frames
 from pynmf._runtime import thread_count
-from pynmf.alignment._input import checked_sequence, shared_order
-from pynmf.alignment._paths import Path, first_path, shared_clock
+from pynmf.alignment._joint import TOL, as_dataset, fit_jointly
+from pynmf.alignment._paths import first_path
 from pynmf.alignment._start import search_path
 from pynmf.engine import checks
-from pynmf.engine.data import Dense
-from pynmf.engine.labels import keep_columns
-from pynmf.engine.problem import Problem
-from pynmf.factorization import GNMF, SFNMF
+from pynmf.engine.fitting import encode, in_type_of
+from pynmf.engine.labels import keep_columns, shared_order
+from pynmf.engine.loop import Callback
+from pynmf.engine.neighbors import graph_precision
+from pynmf.engine.parameters import method_of, slow_precision
+from pynmf.factorization._record import loop_of, record
 
 Array = NDArray[Any]
 Graphs = tuple[Any, Any]
@@ -66,8 +65,16 @@ class TimeWarpedNMF(BaseEstimator):
     tol : float, default 0.003
         Stop when recent iterations each change the objective by less than this share of it.
         0 runs all `max_iter` iterations.
+    n_init : int, default 1
+        How many starts of the components to try, from the same path. The lowest objective wins.
     random_state : int or RandomState, optional
-        Draws the first components at random, in place of the most distinct frames.
+        Draws the first components at random, in place of the most distinct frames. Later starts
+        are always drawn.
+    callback : callable, optional
+        Called after each iteration with a `pynmf.engine.fitting.Step`, whose factors are pairs.
+        Return True to stop.
+    verbose : bool, default False
+        Show a progress bar.
     n_threads : int, optional
         The most threads to use. The result does not depend on it.
 
@@ -111,8 +118,11 @@ class TimeWarpedNMF(BaseEstimator):
         solver: str = "cd",
         init: str | ArrayLike = "search",
         max_iter: int = 200,
-        tol: float = 0.003,
+        tol: float = TOL,
+        n_init: int = 1,
         random_state: Any = None,
+        callback: Callback | None = None,
+        verbose: bool | int = False,
         n_threads: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -128,7 +138,10 @@ class TimeWarpedNMF(BaseEstimator):
         self.init = init
         self.max_iter = max_iter
         self.tol = tol
+        self.n_init = n_init
         self.random_state = random_state
+        self.callback = callback
+        self.verbose = verbose
         self.n_threads = n_threads
 
     def fit(self, X1: ArrayLike, X2: ArrayLike, *, graphs: Graphs = (None, None)) -> Self:
@@ -141,23 +154,29 @@ class TimeWarpedNMF(BaseEstimator):
         graphs : pair of adjacency matrices, optional
             For ``penalty="graph"``, in place of each sequence's nearest neighbours.
         """
-        sequences = checked_sequence(X1, "X1"), checked_sequence(X2, "X2")
-        problems = self._problems(sequences, graphs)
-        path = self._first_path((sequences[0], sequences[1][..., shared_order(X1, X2)]))
-        solver, converged = self._solve(problems, path)
-        dtypes = [problem.data.dtype for problem in problems]
-        coefficients = tuple(solver.coefficients(n).astype(dtypes[n]) for n in (0, 1))
-        bases = tuple(solver.basis(n).astype(dtypes[n]) for n in (0, 1))
-        error = math.hypot(*(problems[n].error(coefficients[n], bases[n]) for n in (0, 1)))
+        random = self.random_state is not None
+        loop, a, b = loop_of(self, random), checked_frames("X1", X1), checked_frames("X2", X2)
+        problems = self._problems((a, b), graphs)
+        searches, tether = isinstance(self.init, str) and self.init == "search", self.tether
+        if tether is None:
+            tether = SEARCH_TETHER if searches and self.formulation == "invariant" else 0
+        weights: dict[str, Any] = {
+            "coupling": checks.number("coupling", self.coupling, 0, 1e6),
+            "tether": checks.number("tether", tether, 0, 1e30),
+            "step_penalty": checks.number("step_penalty", self.step_penalty, 0, 1e30),
+        }
+        if searches:
+            path = search_path([(a, b[..., shared_order(X1, X2)])], self.n_threads)
+        else:
+            path = first_path(self.init, (len(a), len(b)), "'search', 'straight'")
+        fit = fit_jointly(problems, path, loop, random=random, **weights)
+        data = [problem[0] for problem in problems]
+        W, H = (tuple(map(in_type_of, data, pair)) for pair in (fit.coefficients, fit.bases))
+        error = math.hypot(*map(Dataset.error, data, W, H))
 
         keep_columns(self, [X1, X2], reset=True)
-        self.coefficients_, self.components_, self.reconstruction_err_ = coefficients, bases, error
-        self.path_, self.scales_ = solver.path(), (solver.scale(0), solver.scale(1))
-        self.objective_history_ = solver.history()
-        self.n_iter_, self.converged_ = len(self.objective_history_), converged
-        if not converged and self.tol > 0:
-            message = f"TimeWarpedNMF had not converged after max_iter={self.max_iter} iterations"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.coefficients_, self.components_, self.path_, self.scales_ = W, H, fit.path, fit.scales
+        record(self, fit.history, fit.converged, error, depth=1)
         return self
 
     def transform(
@@ -166,13 +185,17 @@ class TimeWarpedNMF(BaseEstimator):
         """The coefficients of each sequence for its own components and penalty, uncoupled."""
         check_is_fitted(self)
         keep_columns(self, [X1, X2], reset=False)
-        problems = self._problems((checked_sequence(X1, "X1"), checked_sequence(X2, "X2")), graphs)
-        for n, (problem, basis) in enumerate(zip(problems, self.components_, strict=True), 1):
-            if (features := problem.data.shape[1]) != basis.shape[1]:
+        problems = self._problems((checked_frames("X1", X1), checked_frames("X2", X2)), graphs)
+        coefficients = []
+        for n, ((data, options), basis) in enumerate(
+            zip(problems, self.components_, strict=True), 1
+        ):
+            if data.shape[1] != basis.shape[1]:
                 raise ValueError(
-                    f"X{n} has {features} features, but was fitted with {basis.shape[1]}"
+                    f"X{n} has {data.shape[1]} features, but was fitted with {basis.shape[1]}"
                 )
-        return problems[0].encode(self.components_[0]), problems[1].encode(self.components_[1])
+            coefficients.append(encode(data, basis, options))
+        return coefficients[0], coefficients[1]
 
     def fit_transform(
         self, X1: ArrayLike, X2: ArrayLike, *, graphs: Graphs = (None, None)
@@ -180,7 +203,9 @@ class TimeWarpedNMF(BaseEstimator):
         """`fit`, then `transform`."""
         return self.fit(X1, X2, graphs=graphs).transform(X1, X2, graphs=graphs)
 
-    def _problems(self, sequences: Sequence[Array], graphs: Graphs = (None, None)) -> list[Problem]:
+    def _problems(
+        self, sequences: Sequence[Array], graphs: Graphs
+    ) -> list[tuple[Dataset, Options]]:
         """Each sequence as it would be fitted alone."""
         rank = checks.whole("n_components", self.n_components, 1, checks.MAX_RANK)
         kind = checks.choice("penalty", self.penalty, ("slow", "graph", None))
@@ -188,53 +213,14 @@ class TimeWarpedNMF(BaseEstimator):
             raise ValueError("graphs must be a pair of adjacency matrices")
         if kind != "graph" and any(graph is not None for graph in graphs):
             raise ValueError(f"graphs need penalty='graph'; got penalty={kind!r}")
-        slow = SFNMF(
-            smoothness=self.smoothness,
-            phi=self.phi,
-            formulation=self.formulation,
-            solver=self.solver,
-        )
-        neighbors = GNMF(smoothness=self.smoothness, n_neighbors=self.n_neighbors)
+        method, tol = method_of(self.solver, self.formulation), checks.number("tol", self.tol)
         problems = []
         for frames, graph in zip(sequences, graphs, strict=True):
-            data = Dense(frames.reshape(len(frames), -1), thread_count(self.n_threads))
+            data = as_dataset(frames, thread_count(self.n_threads))
             if kind == "graph":
-                penalty = neighbors._penalty(data, graph)
+                precision = graph_precision(data, graph, self.n_neighbors)
             else:
-                penalty = slow._penalty(data) if kind else core.Penalty()
-            options = core.Options(rank, penalty, slow._method(), checks.number("tol", self.tol))
-            problems.append(Problem(data, options))
+                precision = slow_precision(len(frames), self.phi) if kind else Precision()
+            penalty = Penalty(precision, checks.number("smoothness", self.smoothness))
+            problems.append((data, Options(rank, penalty, method, tol)))
         return problems
-
-    def _searches(self) -> bool:
-        return isinstance(self.init, str) and self.init == "search"
-
-    def _first_path(self, sequences: tuple[Array, Array]) -> Path:
-        if self._searches():
-            return search_path([sequences], self.n_threads)
-        return first_path(self.init, (len(sequences[0]), len(sequences[1])), "'search', 'straight'")
-
-    def _solve(self, problems: list[Problem], path: Path) -> tuple[WarpSolver, bool]:
-        options, threads = problems[0].options, problems[0].data.threads
-        max_iter = checks.whole("max_iter", self.max_iter, 1)
-        tether = self.tether
-        if tether is None:
-            tether = SEARCH_TETHER if self._searches() and self.formulation == "invariant" else 0
-        pull = math.sqrt(checks.number("tether", tether, 0, 1e30))
-        seed = 0
-        if self.random_state is not None:
-            seed = check_random_state(self.random_state).randint(1, 2**31 - 1)
-        solver = WarpSolver(
-            problems[0].data.source(False),
-            problems[1].data.source(False),
-            options.rank,
-            [problem.options.penalty for problem in problems],
-            checks.number("coupling", self.coupling, 0, 1e6),
-            checks.number("step_penalty", self.step_penalty, 0, 1e30),
-            [pull * clock if pull else None for clock in shared_clock(path)],
-            options.method,
-            options.tol,
-            threads,
-        )
-        solver.start(path, seed, threads)
-        return solver, solver.advance(max_iter, threads)

@@ -1,169 +1,91 @@
-"""The fitting loop: starts, restarts, progress and the final solve."""
+"""A fit of X ~ WH: its start, the loop and the last solve."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 
-from pynmf._core import nmf as core
+from pynmf._core.nmf import Dataset, FactorSolver, Method, Options
 from pynmf.engine import starts
-from pynmf.engine.data import Dense
-from pynmf.engine.problem import Problem, Solver
+from pynmf.engine.loop import Loop
+from pynmf.engine.loop import Step as Step
+
+_LARGEST = {char: float(np.finfo(char).max) for char in "fd"}
 
 
-@dataclass(frozen=True)
-class Step:
-    """What a callback gets after each iteration. The factors are copied out only if called for."""
-
-    n_iter: int
-    objective: float
-    coefficients: Callable[[], np.ndarray]
-    components: Callable[[], np.ndarray]
-
-
-Callback = Callable[[Step], bool | None]
-
-
-@dataclass
-class Fit:
-    """The factors of a finished fit, and the objective after each of its iterations."""
+class Fit(NamedTuple):
+    """The factors, the objective after each iteration, and the root of the loss."""
 
     coefficients: np.ndarray
     basis: np.ndarray
     history: np.ndarray
     converged: bool
-    error: float | None = None  # That of `Problem.error`, if it is known.
+    error: float
 
 
 def fit(
-    problem: Problem,
-    max_iter: int = 200,
-    *,
+    data: Dataset,
+    options: Options,
+    loop: Loop,
     init: str | starts.Factors | None = None,
-    n_init: int = 1,
-    rng: np.random.RandomState | None = None,
     fixed: np.ndarray | None = None,
-    callback: Callback | None = None,
-    progress: bool = False,
 ) -> Fit:
-    """Fit from `n_init` starts, and keep the lowest objective.
+    """`init` is None for the default start, one of scikit-learn's names, or a pair (W, H).
 
-    `init` is None for the default start, one of scikit-learn's names, or a pair (W, H). Only the
-    first default start needs no `rng`. `fixed` holds the components that stay as they are.
+    `fixed` holds the components that stay as they are.
     """
-    dtype, published = problem.data.dtype, problem.options.method == core.Method.published
-    plain = init is None and n_init == 1 and fixed is None and callback is None and not progress
-    if plain and not published and (whole := _at_once(problem, max_iter)):
-        return whole
-    best, lowest = None, np.inf
-    for attempt in range(n_init):
-        solver = _started(problem, init, attempt, rng, fixed)
-        with _progress_bar(progress, max_iter, callback) as observer:
-            converged = _iterate(solver, max_iter, observer, problem.data.threads)
-        if best is None or solver.objective() < lowest:
-            lowest = solver.objective()
-            coefficients = solver.coefficients().astype(dtype) if published else np.empty(0)
-            basis = solver.basis().astype(dtype, copy=False)
-            best = Fit(coefficients, basis, solver.history(), converged)
-        del solver  # Frees the packed copy.
-    assert best is not None
+    if init is None and fixed is None and loop.n_init == 1 and not (loop.callback or loop.progress):
+        W, H, history, converged, error = data.factorize(options, loop.max_iter)
+        return Fit(in_type_of(data, W), in_type_of(data, H), history, converged, error)
+
+    def read(solver: FactorSolver, converged: bool) -> Fit:
+        W = solver.coefficients() if options.method == Method.published else np.empty(0)
+        return Fit(W, in_type_of(data, solver.basis()), solver.history(), converged, math.nan)
+
+    best = loop.run(lambda n: _started(data, options, loop, n, init, fixed), read, data.threads)
     if fixed is not None:
         best.basis[: len(fixed)] = fixed
-    if not published:
-        best.coefficients = problem.encode(best.basis)
-    _refuse_overflow(best.coefficients, best.basis)
-    return best
-
-
-def _refuse_overflow(W: np.ndarray, H: np.ndarray) -> None:
-    if not math.isfinite(float(W.max()) + float(H.max())):
-        raise ValueError(f"the factors overflowed {H.dtype}; divide X by a constant")
-
-
-def _at_once(problem: Problem, max_iter: int) -> Fit | None:
-    """The same fit in one call of the core, if it is small enough for that to matter."""
-    data, options = problem.data, problem.options
-    if type(problem) is not Problem or not isinstance(data, Dense) or data.array.size > 2**20:
-        return None
-    solver = cast(core.Solver, problem.solver())
-    W = np.empty((data.shape[0], options.rank), data.dtype)
-    H = np.empty((options.rank, data.shape[1]), data.dtype)
-    converged, error = core.fit_at_once(
-        solver, data.array, data.scale, options.penalty, max_iter, W, H, data.threads
+    W = in_type_of(
+        data, best.coefficients if best.coefficients.size else data.encode(best.basis, options)
     )
-    if not math.isfinite(error):
-        _refuse_overflow(W, H)
-    return Fit(W, H, solver.history(), converged, error)
+    return best._replace(coefficients=W, error=data.error(W, best.basis))
 
 
-@contextmanager
-def all_or_nothing(estimator: object) -> Iterator[None]:
-    """A fit that fails or is interrupted leaves the estimator as it was."""
-    before = dict(estimator.__dict__)
-    try:
-        yield
-    except BaseException:
-        estimator.__dict__ = before
-        raise
+def encode(data: Dataset, basis: np.ndarray, options: Options) -> np.ndarray:
+    """The best coefficients for a basis."""
+    return in_type_of(data, data.encode(basis, options))
+
+
+def in_type_of(data: Dataset, factor: np.ndarray) -> np.ndarray:
+    """A factor in the type of the data's factors, which must be able to hold it."""
+    if not factor.max() <= _LARGEST[data.dtype.char]:
+        raise ValueError(
+            f"the factors would overflow {data.dtype}; divide X by a constant. If only W is "
+            "penalised, all scale moves to the components: lower alpha_W, or raise alpha_H"
+        )
+    return factor.astype(data.dtype, copy=False)
 
 
 def _started(
-    problem: Problem,
-    init: str | starts.Factors | None,
+    data: Dataset,
+    options: Options,
+    loop: Loop,
     attempt: int,
-    rng: np.random.RandomState | None,
+    init: str | starts.Factors | None,
     fixed: np.ndarray | None,
-) -> Solver:
-    data, rank = problem.data, problem.options.rank
-    if init is None:
-        solver = problem.solver()
-        solver.start(rng.randint(1, 2**31 - 1) if rng and attempt else 0, data.threads)
-        if fixed is not None:
-            solver.start_from(*starts.with_fixed(problem, solver.basis(), fixed), data.threads)
-        return solver
+) -> FactorSolver:
     if isinstance(init, str):
-        assert rng is not None
-        if init == "random":
-            init = starts.random_start(data, rank, rng)
-        else:
-            init = starts.svd_start(data, rank, init, rng)
+        assert loop.rng is not None
+        init = starts.named_start(data, options.rank, init, loop.rng)
         if fixed is not None:
-            init = starts.with_fixed(problem, init[1], fixed)
-    elif fixed is not None:
+            init = starts.with_fixed(data, options, init[1], fixed)
+    elif init is not None and fixed is not None:
         init = init[0], np.vstack([fixed, init[1][len(fixed) :]])
-    solver = problem.solver()
-    solver.start_from(*init, data.threads)
+    solver = data.solver(options)
+    if init is None:
+        solver.start(loop.seed(attempt), data.threads)
+        if fixed is not None:
+            init = starts.with_fixed(data, options, solver.basis(), fixed)
+    if init is not None:
+        solver.start_from(*init, data.threads)
     return solver
-
-
-def _iterate(solver: Solver, max_iter: int, observer: Callback | None, threads: int) -> bool:
-    if observer is None:
-        return solver.advance(max_iter, threads)
-    for n_iter in range(1, max_iter + 1):
-        converged = solver.advance(1, threads)
-        if converged and len(solver.history()) < n_iter:  # Nothing was left to gain.
-            return True
-        step = Step(n_iter, solver.objective(), solver.coefficients, solver.basis)
-        if observer(step) or converged:
-            break
-    return converged
-
-
-@contextmanager
-def _progress_bar(shown: bool, total: int, callback: Callback | None) -> Iterator[Callback | None]:
-    if not shown:
-        yield callback
-        return
-    from tqdm.auto import tqdm
-
-    with tqdm(total=total, desc="fitting") as bar:
-
-        def observer(step: Step) -> bool | None:
-            bar.set_postfix(objective=step.objective, refresh=False)
-            bar.update()
-            return callback(step) if callback else None
-
-        yield observer

@@ -1,11 +1,12 @@
 """The labels of data frames and xarrays, by which one argument is put in the order of another."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
 
 
 class Axis(NamedTuple):
@@ -58,6 +59,15 @@ def order(what: str, labels: Any, wanted: Any) -> list[int] | None:
             "Put them in the same order, or pass an array without labels"
         )
     return None
+
+
+def shared_order(a: Any, b: Any) -> list[int] | slice:
+    """The columns of `b` in the order of `a`, if both have the same labels. They need not."""
+    first, second = axes_of(a), axes_of(b)
+    if len(first) == len(second) == 2:
+        with suppress(ValueError):
+            return order("columns", second[1].labels, first[1].labels) or slice(None)
+    return slice(None)
 
 
 def keep_columns(model: Any, matrices: Sequence[Any], reset: bool) -> None:

@@ -12,7 +12,10 @@ import numpy as np
 from distributed import get_worker
 
 from pynmf._core import nmf as core
-from pynmf.engine.data import UNLIMITED, merged, native
+from pynmf._input import native
+from pynmf.engine.streamed import merged
+
+UNLIMITED = 2**62
 
 # ("run", step), ("accept",) or ("write", scales, each block's basis by its first column).
 Command = tuple[Any, ...]
@@ -29,7 +32,7 @@ class Shard:
 
     def __init__(self, firsts: list[int], transposed: bool, *blocks: np.ndarray):
         self.firsts, self.transposed = firsts, transposed
-        self.blocks = [native(block) for block in blocks]  # As the caller has them.
+        self.blocks = [native("X", block) for block in blocks]  # As the caller has them.
         self._lock = Lock()
         self._name, self._position = "", 0
         self._sources: list[tuple[slice, core.Source]] = []
@@ -109,10 +112,12 @@ class Shard:
             elif command[0] == "write":
                 source.write_basis(command[2][place.start], command[1])
 
-    def project(self, scale: float, bases: dict[int, np.ndarray]) -> list[tuple[int, np.ndarray]]:
+    def project(
+        self, survey: tuple[float, int], bases: dict[int, np.ndarray]
+    ) -> list[tuple[int, np.ndarray]]:
         """Each block's projection on ``bases[first]``; their sum, if they share their rows."""
         parts = [
-            (first, core.project(block, scale, bases[first], _threads()))
+            (first, core.Dataset.trusting(block, survey, _threads()).project(bases[first]))
             for first, block in self._each()
         ]
         return (
@@ -120,11 +125,11 @@ class Shard:
         )
 
     def residual_norms(
-        self, scale: float, factors: dict[int, tuple[np.ndarray, np.ndarray]]
+        self, survey: tuple[float, int], factors: dict[int, tuple[np.ndarray, np.ndarray]]
     ) -> list[float]:
-        triples = ((block, *factors[first]) for first, block in self._each())
         return [
-            core.residual_norm(x, scale, native(w), native(h), _threads()) for x, w, h in triples
+            core.Dataset.trusting(block, survey, _threads()).error(*factors[first])
+            for first, block in self._each()
         ]
 
 

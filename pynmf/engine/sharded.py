@@ -13,23 +13,22 @@ import numpy as np
 from distributed import Client, futures_of, wait
 
 from pynmf._core import nmf as core
-from pynmf.engine.data import UNLIMITED, Data, merged
+from pynmf._input import FLOAT32, FLOAT64, native_type
 from pynmf.engine.pool import submit
-from pynmf.engine.shard import Command, Shard, Sums, added
+from pynmf.engine.shard import UNLIMITED, Command, Shard, Sums, added
+from pynmf.engine.streamed import merged
 
 # A sample this small is fitted on the client, where an iteration needs no round trip.
 LOCAL_SAMPLE_BYTES = 2**25
 
 
-class Sharded(Data):
+class Sharded:
     """A 2-D Dask array, cut along its longer axis or along the one that the solver asks for."""
 
-    def __init__(self, array: Any, client: Client, threads: int):
+    def __init__(self, array: Any, client: Client):
         self.lazy, self.client = array, client
         self._cut(array.shape[0] > array.shape[1])
-        super().__init__(
-            array.shape, array.dtype, merged(self.ask("survey", lambda _: ())), threads
-        )
+        self.survey = merged(self.ask("survey", lambda _: ()))
 
     def _cut(self, transposed: bool) -> None:
         """Make one shard from the blocks that each worker holds."""
@@ -72,14 +71,15 @@ class Sharded(Data):
             [submit(self.client, call, self.shards[i]) for i, call in calls.items()]
         )
 
-    def source(self, transpose: bool) -> core.Source:
+    def source(self, transpose: bool, scale: float, density: float) -> core.Source:
+        self.scale, self.density = scale, density
         if transpose != self.transposed:
             self._cut(transpose)
         return _RemoteSource(self, 1).wrapped()
 
     def project(self, basis: np.ndarray) -> np.ndarray:
         def arguments(spans: list[slice]) -> tuple[Any, ...]:
-            return self.scale, {
+            return self.survey, {
                 span.start: basis if self.transposed else basis[:, span] for span in spans
             }
 
@@ -99,7 +99,7 @@ class Sharded(Data):
 
         norms = self.ask(
             "residual_norms",
-            lambda spans: (self.scale, {span.start: factors(span) for span in spans}),
+            lambda spans: (self.survey, {span.start: factors(span) for span in spans}),
         )
         return math.hypot(*itertools.chain(*norms))
 
@@ -109,12 +109,14 @@ class _RemoteSource:
 
     def __init__(self, data: Sharded, stride: int):
         self.data, self.stride, self.name = data, stride, uuid.uuid4().hex
-        self.rows, self.total = data.shape[::-1] if data.transposed else data.shape
+        self.rows, self.total = data.lazy.shape[::-1] if data.transposed else data.lazy.shape
         self.log: list[Command] = []
         self.sent = 0
 
     def wrapped(self) -> core.Source:
-        data, epsilon = self.data, float(np.finfo(self.data.dtype).eps)
+        data = self.data
+        single = native_type("X", data.lazy.dtype) != FLOAT64
+        epsilon = float(np.finfo(FLOAT32 if single else FLOAT64).eps)
         layout = (
             self.rows,
             self.total // self.stride,

@@ -1,13 +1,13 @@
 """Data that is read a block at a time: HDF5 and Zarr arrays, and arrays of other types."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from pynmf._core import nmf as core
-from pynmf.engine.data import Data, merged, native, native_type
+from pynmf._input import native, native_type
 
 
 def is_stored(X: Any) -> bool:
@@ -22,6 +22,12 @@ def block_bytes(budget: int) -> int:
     return min(budget // 8, 2**26)
 
 
+def merged(surveys: Iterable[tuple[float, int]]) -> tuple[float, int]:
+    """The largest entry of a matrix and its count of nonzeros, from those of its blocks."""
+    maxima, counts = zip(*surveys, strict=True)
+    return max(maxima), sum(counts)
+
+
 class StoredMatrix:
     """A sliceable array of two or three dimensions, as a matrix with a row for each image."""
 
@@ -32,7 +38,7 @@ class StoredMatrix:
             )
         self.stored = stored
         self.shape = (stored.shape[0], math.prod(stored.shape[1:]))
-        self.dtype = native_type(np.dtype(stored.dtype))
+        self.dtype = native_type("X", np.dtype(stored.dtype))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -40,23 +46,24 @@ class StoredMatrix:
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         """A block, in a type that the core reads."""
         if len(self.stored.shape) == 2:
-            return native(self.stored[rows, columns])
+            return native("X", self.stored[rows, columns])
         width = self.stored.shape[2]
         top = columns.start // width
-        block = native(self.stored[rows, top : -(-columns.stop // width)])
+        block = native("X", self.stored[rows, top : -(-columns.stop // width)])
         return block.reshape(len(block), -1)[
             :, columns.start - top * width : columns.stop - top * width
         ]
 
 
-class Streamed(Data):
+class Streamed:
     """A `StoredMatrix`. It is packed if that fits in `budget` bytes, else read in each pass."""
 
     def __init__(self, matrix: StoredMatrix, threads: int, budget: int):
-        self.matrix, self.budget = matrix, budget
+        self.matrix, self.threads, self.budget = matrix, threads, budget
         self._block_size = block_bytes(budget) // matrix.dtype.itemsize
-        surveys = [core.survey(block, threads, rows.start) for rows, block in self._row_blocks()]
-        super().__init__(matrix.shape, matrix.dtype, merged(surveys), threads)
+        self.survey = merged(
+            core.survey(block, threads, rows.start) for rows, block in self._row_blocks()
+        )
 
     def _row_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         rows, columns = self.matrix.shape
@@ -65,8 +72,8 @@ class Streamed(Data):
             band = slice(top, min(rows, top + height))
             yield band, self.matrix.read(band, slice(0, columns))
 
-    def source(self, transpose: bool) -> core.Source:
-        short, long = self.shape[::-1] if transpose else self.shape
+    def source(self, transpose: bool, scale: float, density: float) -> core.Source:
+        short, long = self.matrix.shape[::-1] if transpose else self.matrix.shape
         reach = max(1, self._block_size // short)
 
         def read_range(start: int, stop: int) -> np.ndarray:
@@ -87,20 +94,14 @@ class Streamed(Data):
             )
 
         like = np.broadcast_to(self.matrix.dtype.type(), (short, long))
-        return core.streamed_source(read, like, self.scale, transpose, self.budget, self.density)
+        return core.streamed_source(read, like, scale, transpose, self.budget, density)
+
+    def _parts(self) -> Iterator[tuple[slice, core.Dataset]]:
+        for rows, block in self._row_blocks():
+            yield rows, core.Dataset.trusting(block, self.survey, self.threads)
 
     def project(self, basis: np.ndarray) -> np.ndarray:
-        return np.hstack(
-            [
-                core.project(block, self.scale, basis, self.threads)
-                for _, block in self._row_blocks()
-            ]
-        )
+        return np.hstack([part.project(basis) for _, part in self._parts()])
 
     def residual_norm(self, coefficients: np.ndarray, basis: np.ndarray) -> float:
-        return math.hypot(
-            *(
-                core.residual_norm(block, self.scale, coefficients[rows], basis, self.threads)
-                for rows, block in self._row_blocks()
-            )
-        )
+        return math.hypot(*(part.error(coefficients[rows], basis) for rows, part in self._parts()))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf._input import unmasked
 from pynmf.alignment._paths import checked_path
-from pynmf.engine.checks import unmasked
 from pynmf.phases import PHASES, segments_of
 from pynmf.phases._segment import APEX, NEUTRAL, OFFSET, ONSET
 from pynmf.warping import dtw

@@ -7,24 +7,27 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_array
 
 from pynmf._core import nmf as core
 from pynmf._docstrings import paste
+from pynmf._input import checked_factor, intact, refuse_masked
 from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting, labels
-from pynmf.engine.data import Data
-from pynmf.engine.problem import Problem
-from pynmf.engine.starts import Factors
-from pynmf.engine.weighted import WeightedProblem, beta_of
-from pynmf.factorization import _missing
-from pynmf.factorization._input import as_data, as_matrix
+from pynmf.engine.datasets import dataset
+from pynmf.engine.loop import Callback
+from pynmf.engine.parameters import beta_of, method_of
+from pynmf.factorization._arguments import as_entries, given_start, in_order_of
+from pynmf.factorization._record import all_or_nothing, loop_of, record
 
 INITS = (None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
 TOL = core.Options(1).tol
 
-LOSS_DOC = """beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float
+LOSS_DOC = """sparsity : float, default 0
+        An L1 penalty on the coefficients, which has no units. A row uses a component only if that
+        explains more than this share of the row's length, beyond the others. Try 0.01 to 0.2.
+    beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float
         The squared error (the default), or twice another beta-divergence: the names stand for
         2, 1 and 0. Both solvers take any. For 0 and below, X must have no zeros.
     nan_policy : {"raise", "omit"}, default "raise"
@@ -73,35 +76,6 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
         (height, width), if X was a stack of images."""
 
 
-def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) -> np.ndarray:
-    """A caller's W or H. Errors begin with scikit-learn's words, which callers match."""
-    whom = f"passed to NMF (input {name})"
-    try:
-        return checks.factor(name, value, shape)
-    except ValueError as error:
-        array = np.asarray(value)
-        if array.ndim != 2 or array.dtype.kind not in "uif":
-            raise
-        for axis, wanted, got in zip(("first", "second"), shape, array.shape, strict=True):
-            if wanted not in (None, got):
-                raise ValueError(f"Array with wrong {axis} dimension {whom}: {error}") from None
-        if (array < 0).any():
-            raise ValueError(f"Negative values in data {whom}: {error}") from None
-        raise
-
-
-def in_order_of(X: Any, name: str, basis: Any) -> Any:
-    """A caller's components, with their columns in the order of X's if both have labels."""
-    return labels.matched(name, basis, labels.axes_of(X)[1:])
-
-
-def given_start(X: Any, W: Any, H: Any, sizes: tuple[int, int, int]) -> Factors:
-    """A caller's W and H, for these counts of rows, components and columns."""
-    rows, components = ([*labels.axes_of(each), labels.Axis()][0] for each in (X, H))
-    H = given_factor("H", in_order_of(X, "H", H), sizes[1:])
-    return given_factor("W", labels.matched("W", W, [rows, components]), sizes[:2]), H
-
-
 class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """X ~ WH, with W the transformed data and H in ``components_``."""
 
@@ -113,10 +87,11 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     n_init: int
     random_state: Any
     fixed_components: Any
-    callback: fitting.Callback | None
+    callback: Callback | None
     verbose: bool | int
     n_threads: int | None
     max_memory: float | None
+    sparsity: float = 0.0
     beta_loss: str | float = "frobenius"
     nan_policy: str = "raise"
 
@@ -126,33 +101,15 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if method := vars(cls).get("fit_transform"):
             paste(method, entries=ENTRIES_DOC)
 
-    def _penalty(self, data: Data, **structure: Any) -> core.Penalty:
+    def _penalty(self, data: core.Dataset, **structure: Any) -> core.Penalty:
         """The penalty on this data. `structure` holds the estimator's own arguments of `fit`."""
         raise NotImplementedError
 
     def _method(self) -> core.Method:
-        return getattr(core.Method, checks.choice("solver", self.solver, ("cd", "mu")))
+        return method_of(self.solver)
 
-    def _matrix(self, X: Any, reset: bool, structure: dict[str, Any]) -> Any:
-        """X as a matrix. Its own mask, `mask` and `weights` are left, checked, in `structure`."""
-        mask, weights = structure.pop("mask", None), structure.pop("weights", None)
-        if type(X) is np.ndarray and mask is None and weights is None:
-            return as_matrix(self, X, reset)
-        if axes := labels.axes_of(X):
-            mask = labels.matched("mask", mask, axes)
-            weights = labels.matched("weights", weights, axes)
-            for name, count in (("graph", 2), ("times", 1)):
-                if name in structure:
-                    structure[name] = labels.matched(name, structure[name], axes[:1] * count)
-        X, own = _missing.split_masked(X)
-        matrix = as_matrix(self, X, reset)
-        shapes = matrix.shape, getattr(self, "image_shape_", None)
-        masks = [_missing.as_mask(m, *shapes) for m in (own, mask) if m is not None]
-        if masks:
-            structure["masks"] = masks
-        if weights is not None:
-            structure["weights"] = _missing.as_weights(weights, *shapes)
-        return matrix
+    def _sparsity(self) -> float:
+        return checks.number("sparsity", self.sparsity, 0, 1e6)
 
     def _problem(
         self,
@@ -162,84 +119,41 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         masks: Sequence[Any] = (),
         weights: Any = None,
         **structure: Any,
-    ) -> Problem:
+    ) -> tuple[core.Dataset, core.Options]:
         method, tol = self._method(), checks.number("tol", self.tol)
         threads, beta = thread_count(self.n_threads), beta_of(self.beta_loss)
         omit = checks.choice("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
-        weighted = masks or omit or weights is not None
-        if weighted or beta != 2:
-            matrix = _missing.supported(matrix, method)
-        if weighted:
-            data, factors = _missing.observe(matrix, masks, weights, omit, threads, self.max_memory)
-        else:
-            data, factors = as_data(matrix, threads, self.max_memory), []
-        options = core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
-        if beta == 2 and not factors:
-            return Problem(data, options)
-        return WeightedProblem(data, options, beta, factors)
+        data = dataset(matrix, threads, self.max_memory, beta, masks, weights, omit)
+        return data, core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
 
     def _fit(self, X: Any, W: Any, H: Any, **structure: Any) -> np.ndarray:
         init = checks.choice("init", self.init, INITS)
-        max_iter, n_init = self._limits()
+        loop = loop_of(self, random=init not in (None, "custom"))
         if init != "custom" and (W is not None or H is not None):
             warnings.warn(
                 "When init!='custom', provided W or H are ignored. Set init='custom' to use them.",
                 RuntimeWarning,
                 stacklevel=3,
             )
-        with fitting.all_or_nothing(self):
-            matrix = self._matrix(X, True, structure)
+        with all_or_nothing(self):
+            matrix = as_entries(self, X, True, structure)
             rows, columns = matrix.shape
             fixed = in_order_of(X, "fixed_components", self.fixed_components)
             if fixed is not None:
-                fixed = checks.factor("fixed_components", fixed, (None, columns))
+                fixed = checked_factor("fixed_components", fixed, (None, columns))
             rank = self._rank(columns, H if init == "custom" else None, fixed)
             if init == "custom":
-                init, n_init = given_start(X, W, H, (rows, rank, columns)), 1
+                init, loop = given_start(X, W, H, (rows, rank, columns)), loop._replace(n_init=1)
                 for name, factor in zip("WH", init, strict=True):
                     if not factor.any():
                         raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
             problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
-            return self._solve(problem, max_iter, n_init, init, fixed)
+            return self._keep(fitting.fit(*problem, loop, init, fixed))
 
-    def _limits(self) -> tuple[int, int]:
-        """`max_iter` and `n_init`. They and the callback are checked before the data is read."""
-        checks.callback(self.callback)
-        return checks.whole("max_iter", self.max_iter, 1), checks.whole("n_init", self.n_init, 1)
-
-    def _solve(
-        self,
-        problem: Problem,
-        max_iter: int,
-        n_init: int,
-        init: str | Factors | None = None,
-        fixed: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Run the fitting loop, set the fitted attributes, and return the coefficients."""
-        seeded = isinstance(init, str) or n_init > 1
-        fit = fitting.fit(
-            problem,
-            max_iter,
-            init=init,
-            n_init=n_init,
-            rng=check_random_state(self.random_state) if seeded else None,
-            fixed=fixed,
-            callback=self.callback,
-            progress=bool(self.verbose),
-        )
-        if fit.error is None:
-            fit.error = problem.error(fit.coefficients, fit.basis)
-        self.reconstruction_err_ = fit.error
+    def _keep(self, fit: fitting.Fit) -> np.ndarray:
+        """Set the fitted attributes, and return the coefficients."""
         self.components_, self.n_components_ = fit.basis, len(fit.basis)
-        self.objective_history_, self.n_iter_ = fit.history, len(fit.history)
-        self.converged_ = fit.converged
-        if not fit.converged and self.n_iter_ == max_iter and problem.options.tol > 0:
-            warnings.warn(
-                f"Maximum number of iterations {max_iter} reached. "
-                "Increase it to improve convergence.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        record(self, fit.history, fit.converged, fit.error, depth=3)
         return fit.coefficients
 
     def _rank(self, columns: int, start: Any, fixed: np.ndarray | None) -> int:
@@ -253,11 +167,12 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _transform(self, X: Any, **structure: Any) -> np.ndarray:
         basis = self._basis()
-        matrix = self._matrix(X, False, structure)
+        matrix = as_entries(self, X, False, structure)
         if type(basis) is not np.ndarray or not hasattr(self, "n_components_"):  # Set by hand.
             basis = in_order_of(X, "components_", basis)
-            basis = checks.factor("components_", basis, (None, matrix.shape[1]))
-        return self._problem(matrix, len(basis), 0, **structure).encode(basis)
+            basis = checked_factor("components_", basis, (None, matrix.shape[1]))
+        data, options = self._problem(matrix, len(basis), 0, **structure)
+        return fitting.encode(data, basis, options)
 
     def _basis(self) -> np.ndarray:
         if not hasattr(self, "components_"):
@@ -273,7 +188,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """The data that coefficients X, of shape (n_samples, n_components), stand for."""
         basis = np.asarray(self._basis())
         if type(X) is not np.ndarray:
-            checks.refuse_masked(checks.intact("X", X), "X")
+            refuse_masked(intact("X", X), "X")
             X = labels.matched("X", X, [labels.Axis(self._component_names())])
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
         plain = plain and math.isfinite(np.vdot(X, X))

@@ -4,13 +4,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from pynmf._core import nmf as core
+from pynmf._runtime import thread_count
 from pynmf.engine import checks
-from pynmf.engine.data import Data
-from pynmf.engine.fitting import Callback
+from pynmf.engine.datasets import dataset
+from pynmf.engine.loop import Callback
+from pynmf.engine.neighbors import connect_neighbors, graph_precision
+from pynmf.factorization._arguments import as_matrix
 from pynmf.factorization._base import TOL, BaseFactorization
-from pynmf.factorization.neighbors import connect_neighbors
 
 
 class GNMF(BaseFactorization):
@@ -46,6 +49,7 @@ class GNMF(BaseFactorization):
         smoothness: float = 0.03,
         n_neighbors: int = 5,
         weighting: str = "binary",
+        sparsity: float = 0.0,
         beta_loss: str | float = "frobenius",
         nan_policy: str = "raise",
         solver: str = "cd",
@@ -64,6 +68,7 @@ class GNMF(BaseFactorization):
         self.smoothness = smoothness
         self.n_neighbors = n_neighbors
         self.weighting = weighting
+        self.sparsity = sparsity
         self.beta_loss = beta_loss
         self.nan_policy = nan_policy
         self.solver = solver
@@ -78,15 +83,10 @@ class GNMF(BaseFactorization):
         self.n_threads = n_threads
         self.max_memory = max_memory
 
-    def _penalty(self, data: Data, graph: Any = None) -> core.Penalty:  # type: ignore[override]
+    def _penalty(self, data: core.Dataset, graph: Any = None) -> core.Penalty:  # type: ignore[override]
         weight = checks.number("smoothness", self.smoothness)
-        if graph is None:
-            graph = connect_neighbors(data, self.n_neighbors, self.weighting)
-        else:
-            graph = _symmetric_graph(graph, data.shape[0])
-        return core.Penalty(
-            core.Precision.laplacian(graph.indptr, graph.indices, graph.data), weight
-        )
+        precision = graph_precision(data, graph, self.n_neighbors, self.weighting)
+        return core.Penalty(precision, weight, sparsity=self._sparsity())
 
     def fit_transform(
         self,
@@ -121,16 +121,26 @@ class GNMF(BaseFactorization):
         return self._transform(X, graph=graph, mask=mask, weights=weights)
 
 
-def _symmetric_graph(graph: Any, rows: int) -> sparse.csr_array:
-    """A caller's adjacency matrix, checked, with the larger weight of each link's directions."""
-    checked = checks.intact if sparse.issparse(graph) else checks.unmasked
-    graph = sparse.csr_array(checked("graph", graph), dtype=np.float64)
-    if graph.shape != (rows, rows):
-        raise ValueError(
-            f"graph must have shape {(rows, rows)}, as X has {rows} rows; got {graph.shape}"
-        )
-    if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
-        raise ValueError(
-            "graph must hold finite, nonnegative weights: an adjacency matrix, not a Laplacian"
-        )
-    return graph.maximum(graph.T).tocsr()
+def neighbor_graph(
+    X: Any, n_neighbors: int = 5, weighting: str = "binary", *, n_threads: int | None = None
+) -> sparse.csr_array:
+    """The symmetric graph that links each row of X to its nearest rows.
+
+    Parameters
+    ----------
+    X : nonnegative array of shape (n_samples, n_features) or (n_samples, height, width)
+    n_neighbors : int, default 5
+    weighting : {"binary", "heat", "dot"}, default "binary"
+        A link weighs 1; or ``exp(-d^2 / mean d^2)`` for its length d; or the dot product of its
+        rows at unit length. None depends on the units of X.
+    n_threads : int, optional
+
+    Examples
+    --------
+    >>> neighbor_graph([[0.0], [1.0], [3.0]], 1).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 1.],
+           [0., 1., 0.]])
+    """
+    data = dataset(as_matrix(BaseEstimator(), X, reset=True), thread_count(n_threads))
+    return connect_neighbors(data, n_neighbors, weighting)

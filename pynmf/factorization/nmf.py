@@ -7,9 +7,10 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf.engine import checks
-from pynmf.engine.data import Data
-from pynmf.engine.fitting import Callback
-from pynmf.factorization._base import TOL, BaseFactorization, given_factor, in_order_of
+from pynmf.engine.fitting import encode
+from pynmf.engine.loop import Callback
+from pynmf.factorization._arguments import as_entries, given_factor, in_order_of
+from pynmf.factorization._base import TOL, BaseFactorization
 
 
 class NMF(BaseFactorization):
@@ -54,6 +55,7 @@ class NMF(BaseFactorization):
         alpha_H: float | str = "same",
         l1_ratio: float = 0.0,
         shuffle: bool = False,
+        sparsity: float = 0.0,
         beta_loss: str | float = "frobenius",
         nan_policy: str = "raise",
         solver: str = "cd",
@@ -73,6 +75,7 @@ class NMF(BaseFactorization):
         self.alpha_H = alpha_H
         self.l1_ratio = l1_ratio
         self.shuffle = shuffle
+        self.sparsity = sparsity
         self.beta_loss = beta_loss
         self.nan_policy = nan_policy
         self.solver = solver
@@ -87,7 +90,7 @@ class NMF(BaseFactorization):
         self.n_threads = n_threads
         self.max_memory = max_memory
 
-    def _penalty(self, data: Data) -> core.Penalty:  # type: ignore[override]
+    def _penalty(self, data: core.Dataset) -> core.Penalty:  # type: ignore[override]
         ratio = checks.number("l1_ratio", self.l1_ratio, 0, 1)
         alpha_W = checks.number("alpha_W", self.alpha_W)
         alpha_H = alpha_W if self.alpha_H == "same" else checks.number("alpha_H", self.alpha_H)
@@ -95,6 +98,7 @@ class NMF(BaseFactorization):
         return core.Penalty(
             coefficients=(on_W * ratio, on_W * (1 - ratio)),
             basis=(on_H * ratio, on_H * (1 - ratio)),
+            sparsity=self._sparsity(),
         )
 
     def fit_transform(
@@ -154,8 +158,9 @@ def non_negative_factorization(
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     rank = None if n_components in (None, "auto") else checks.whole("n_components", n_components, 1)
     entries = {"mask": mask, "weights": weights}
-    matrix = model._matrix(X, True, entries)
+    matrix = as_entries(model, X, True, entries)
     H = given_factor("H", in_order_of(X, "H", H), (rank, matrix.shape[1]))
     checks.whole("n_components", len(H), 1, checks.MAX_RANK)
-    W = model._problem(matrix, len(H), 0, **entries).encode(H)
+    data, options = model._problem(matrix, len(H), 0, **entries)
+    W = encode(data, H, options)
     return W, H.astype(W.dtype), 1

@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from pynmf._core import nmf as core
 from pynmf._runtime import thread_count
-from pynmf.engine import checks
-from pynmf.engine.weighted import WeightedProblem, beta_of
-from pynmf.factorization import _missing
+from pynmf.engine import checks, missing
+from pynmf.engine.datasets import dataset
+from pynmf.engine.parameters import beta_of
+from pynmf.factorization._arguments import as_entries
 from pynmf.factorization.graph import GNMF
 from pynmf.factorization.nmf import NMF
 from pynmf.factorization.slow import SFNMF
@@ -134,8 +134,9 @@ class _Search:
         if not isinstance(estimator, NMF | SFNMF | GNMF):
             raise ValueError(f"estimator must be an NMF, SFNMF or GNMF; got {estimator!r}")
         self.estimator, self.structure = estimator, fit_params
-        matrix = clone(estimator)._matrix(X, True, fit_params)
-        self.matrix = _missing.supported(matrix, estimator._method())
+        self.matrix = as_entries(clone(estimator), X, True, fit_params)
+        if not (isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)):
+            raise ValueError(missing.NOT_IN_MEMORY)
         self.masks, self.weights = fit_params.pop("masks", []), fit_params.pop("weights", None)
 
     def run(
@@ -152,8 +153,8 @@ class _Search:
             scorers = self._scorer(self.masks, counted), self._scorer(masks, self.weights)
             for index, value in enumerate(values):
                 model = clone(self.estimator).set_params(**{parameter: value})
-                W = model._fit(
-                    self.matrix, None, None, masks=masks, weights=self.weights, **self.structure
+                W = model.fit_transform(
+                    self.matrix, mask=missing.Masks(masks), weights=self.weights, **self.structure
                 )
                 losses[:, index, repeat] = [score(W, model.components_) for score in scorers]
         return Selection(parameter, values[_simplest(losses[0])], np.array(values), *losses)
@@ -177,24 +178,22 @@ class _Search:
         """A function of W and H: their loss on these entries, as a share of a constant's."""
         model, shape = self.estimator, self.matrix.shape
         if weights is not None:
-            weights = _missing.as_weights(weights, shape, None)
+            weights = missing.as_weights(weights, shape, None)
         omit, threads = model.nan_policy == "omit", thread_count(model.n_threads)
-        data, factors = _missing.observe(self.matrix, masks, weights, omit, threads, None)
         left, right = np.ones((shape[0], 1)), np.ones((1, shape[1]))
-        squares = WeightedProblem(data, core.Options(1), 2, factors).observations
-        total, count = (
-            part.sum() for part in squares.basis_gradient(left / data.scale, right, threads)
-        )
+        data = dataset(self.matrix, threads, None, 2, masks, weights, omit)
+        total, count = (part.sum() for part in data.basis_gradient(left / data.scale, right))
         if count == 0:
             raise ValueError("X has too few entries to hold some out and fit the rest")
         level, beta = total / count / data.scale, beta_of(model.beta_loss)
-        problem = WeightedProblem(data, core.Options(1), beta, factors)
-        constant = problem.error(level * left, right) or 1.0
+        if beta != 2:
+            data = dataset(self.matrix, threads, None, beta, masks, weights, omit)
+        constant = data.error(level * left, right) or 1.0
         # One count that is predicted to be exactly zero would outweigh all the others.
         floor = 1e-3 * level if 0 < beta <= 1 else 0
 
         def score(W: np.ndarray, H: np.ndarray) -> float:
-            error = problem.error(np.hstack([W, floor * left]), np.vstack([H, right]))
+            error = data.error(np.hstack([W, floor * left]), np.vstack([H, right]))
             return (error / constant) ** 2
 
         return score

@@ -7,8 +7,8 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf.engine import checks
-from pynmf.engine.data import Data
-from pynmf.engine.fitting import Callback
+from pynmf.engine.loop import Callback
+from pynmf.engine.parameters import method_of, slow_precision
 from pynmf.factorization._base import TOL, BaseFactorization
 
 
@@ -49,6 +49,7 @@ class SFNMF(BaseFactorization):
         smoothness: float = 0.03,
         phi: float | Sequence[float] = 1.0,
         formulation: str = "invariant",
+        sparsity: float = 0.0,
         beta_loss: str | float = "frobenius",
         nan_policy: str = "raise",
         solver: str = "cd",
@@ -67,6 +68,7 @@ class SFNMF(BaseFactorization):
         self.smoothness = smoothness
         self.phi = phi
         self.formulation = formulation
+        self.sparsity = sparsity
         self.beta_loss = beta_loss
         self.nan_policy = nan_policy
         self.solver = solver
@@ -82,18 +84,12 @@ class SFNMF(BaseFactorization):
         self.max_memory = max_memory
 
     def _method(self) -> core.Method:
-        formulation = checks.choice("formulation", self.formulation, ("invariant", "published"))
-        method = super()._method()
-        return core.Method.published if formulation == "published" else method
+        return method_of(self.solver, self.formulation)
 
-    def _penalty(self, data: Data, lengths: Any = None, times: Any = None) -> core.Penalty:  # type: ignore[override]
+    def _penalty(self, data: core.Dataset, lengths: Any = None, times: Any = None) -> core.Penalty:  # type: ignore[override]
         weight = checks.number("smoothness", self.smoothness)
-        phi = [checks.number("phi", value, -np.inf) for value in np.ravel(self.phi).tolist()]
-        lengths = [] if lengths is None else [checks.whole("lengths", n, 1) for n in lengths]
-        times = () if times is None else np.asarray(checks.unmasked("times", times), np.float64)
-        return core.Penalty(
-            core.Precision.autoregressive(data.shape[0], phi, lengths, times), weight
-        )
+        precision = slow_precision(data.shape[0], self.phi, lengths, times)
+        return core.Penalty(precision, weight, sparsity=self._sparsity())
 
     def fit_transform(
         self,
@@ -119,7 +115,7 @@ class SFNMF(BaseFactorization):
             X is several clips of these lengths, one after another. They share the components,
             and nothing is smoothed across a cut.
         times : array of shape (n_frames,), optional
-            When each frame was taken, in any unit. Frames further apart are tied more loosely.
+            When each frame was taken, in any unit. Frames further apart are linked more loosely.
         {entries}
         """
         return self._fit(X, W, H, lengths=lengths, times=times, mask=mask, weights=weights)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pynmf._input import intact
 from pynmf._runtime import require
-from pynmf.engine.checks import intact
 from pynmf.files import _counts
 from pynmf.files._columns import find, listed
 from pynmf.files._opening import chosen, reading, refuse_key

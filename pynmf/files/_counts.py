@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from pynmf._input import intact
 from pynmf._runtime import require
-from pynmf.engine.checks import intact
 from pynmf.files._opening import chosen, reading, refuse_key, unpacked
 from pynmf.files._table import Table
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
+from pynmf._input import unmasked
 from pynmf._runtime import require, thread_count
-from pynmf.engine.checks import unmasked
 from pynmf.media._source import Box, core_pixels
 
 _WINDOW = 24  # The cascade's square, and so the smallest face, in pixels.

@@ -67,7 +67,7 @@ def like(first: Picture, picture: Picture, name: str | Path) -> Picture:
             f"{p.pixels.shape[1]} x {p.pixels.shape[0]} {p.pixels.dtype}" for p in (picture, first)
         )
         raise VideoError(f"{name} is {ours}, but the first frame is {theirs}; all must agree")
-    if picture.pixels.dtype.kind == "f" and not vision.all_finite(picture.pixels):
+    if picture.pixels.dtype.kind == "f" and not np.isfinite(picture.pixels).all():
         raise VideoError(f"{name} holds NaN or infinity")
     return picture
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
 
 # Where the eyes, from the picture's left, and the base of the nose lie in a face's square.
 EYES_AND_NOSE = np.array([0.32 + 0.4j, 0.68 + 0.4j, 0.5 + 0.67j])

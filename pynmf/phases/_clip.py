@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import nmf, vision
-from pynmf.engine.checks import unmasked
-from pynmf.engine.data import Dense
-from pynmf.engine.problem import Problem
+from pynmf._input import checked_frames, unmasked
+from pynmf.engine.loop import Loop
+from pynmf.engine.parameters import slow_precision
 from pynmf.phases import _stabilize
 from pynmf.phases._envelope import Floats, FrameIndex, visible_neutral
 from pynmf.phases._segment import MISSING, segment
@@ -59,7 +59,7 @@ def prepare(
     stabilize: bool,
     n_threads: int | None,
 ) -> Clip:
-    clip = _stabilize.checked_frames(frames)
+    clip = checked_frames("frames", frames)
     count, full_shape = len(clip), clip.shape[1:]
     seen = np.ones(count, bool) if visible is None else unmasked("visible", visible)
     if seen.dtype != bool or seen.shape != (count,):
@@ -109,17 +109,16 @@ def softened(clip: NDArray[Any]) -> NDArray[Any]:
     return soft
 
 
-def factorise(
+def slow_factors(
     rows: NDArray[Any], rank: int, smoothness: float, iterations: int, threads: int
 ) -> tuple[Floats, Floats, float]:
-    """SFNMF's factors and error. The estimator itself would import scikit-learn, which takes far
-    longer than the fit, and would end with an exact solve that an envelope has no need of."""
-    data = Dense(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
-    penalty = nmf.Penalty(nmf.Precision.autoregressive(len(rows), [1.0]), smoothness)
-    problem = Problem(data, nmf.Options(rank, penalty))
-    solver = problem.solver()
-    solver.start(0, threads)
-    solver.advance(iterations, threads)
-    W, H = solver.coefficients(), solver.basis()
-    del solver  # Frees the packed copy.
-    return W, H, problem.error(W.astype(data.dtype), H.astype(data.dtype))
+    """SFNMF's factors and error, without the last exact solve, which an envelope does not need."""
+    data = nmf.Dataset(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
+    options = nmf.Options(rank, nmf.Penalty(slow_precision(len(rows)), smoothness))
+
+    def started(seed: int) -> nmf.FactorSolver:
+        (solver := data.solver(options)).start(seed, threads)
+        return solver
+
+    W, H = Loop(iterations).run(started, lambda s, _: (s.coefficients(), s.basis()), threads)
+    return W, H, data.error(W, H)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
-from pynmf.phases._clip import factorise, prepare
+from pynmf.phases._clip import prepare, slow_factors
 from pynmf.phases._envelope import RULES, FrameIndex, Rule, envelope_of
 from pynmf.phases._gate import MIN_CHANGE, is_movement
 from pynmf.phases._segment import PROMINENCE, Segment, segments_of
@@ -101,7 +101,7 @@ def detect_phases(
 
     # Half of a short clip's dimensions are left over, to measure its noise by.
     rank = min(n_components, max(2, len(clip.rows) // 2))
-    W, H, error = factorise(clip.rows, rank, smoothness, _MAX_ITERATIONS, threads)
+    W, H, error = slow_factors(clip.rows, rank, smoothness, _MAX_ITERATIONS, threads)
     change = envelope_of(W, H, neutral=clip.neutral, rule=rule)
     judged = change if rule == "leading" else envelope_of(W, H, neutral=clip.neutral)
     moved = is_movement(judged, np.einsum("k,kf", W.mean(axis=0), H), error, min_change)

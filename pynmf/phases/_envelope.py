@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pynmf._input import unmasked
 from pynmf.engine import checks
-from pynmf.engine.checks import unmasked
 
 Floats = NDArray[np.float64]
 FrameIndex = int | slice | Sequence[int] | NDArray[Any]

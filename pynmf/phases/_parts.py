@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
-from pynmf.phases._clip import Clip, factorise, prepare, softened
+from pynmf.phases._clip import Clip, prepare, slow_factors, softened
 from pynmf.phases._envelope import Change, Floats, FrameIndex
 from pynmf.phases._gate import MIN_CHANGE, is_movement
 from pynmf.phases._rank import Fit, is_distinct
@@ -101,10 +101,13 @@ def find_parts(
     before, distinct = None, 0
     for rank in range(1, min(max_parts, len(split) // 2) + 1):
         fit = Fit(
-            *factorise(pooled.reshape(len(split), -1), rank, smoothness, _MAX_ITERATIONS, threads)
+            *slow_factors(
+                pooled.reshape(len(split), -1), rank, smoothness, _MAX_ITERATIONS, threads
+            )
         )
         found = [c for c in _changes(fit, split) if is_movement(c, rest, error, min_change)]
-        if len(found) > len(changes) and (len(found) == 1 or is_distinct(fit, before)):
+        separate = before is None or len(found) == 1 or is_distinct(fit, before)
+        if len(found) > len(changes) and separate:
             changes, distinct = found, rank
         before = fit
         if rank - distinct == _PATIENCE:

@@ -36,10 +36,10 @@ class Fit(NamedTuple):
         return kept / kept.max(axis=0)
 
 
-def is_distinct(fit: Fit, before: Fit | None) -> bool:
+def is_distinct(fit: Fit, before: Fit) -> bool:
     """`before` has one component less."""
-    if before is None or not before.error:
-        return before is None
+    if not before.error:
+        return False
     left = (fit.error / before.error) ** 2
     doubt = _entanglement(fit) - _NOVELTY_WEIGHT * _novelty(fit, before) + _ERROR_WEIGHT * left
     return doubt < _MOST_DOUBT

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
 
 PHASES = ("neutral", "onset", "apex", "offset")
 NAMES = (*PHASES, "missing")

@@ -6,33 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import vision
+from pynmf._input import checked_frames
 from pynmf._runtime import thread_count
-from pynmf.engine.checks import unmasked
-from pynmf.media._source import core_pixels
-
-
-def checked_frames(frames: ArrayLike) -> NDArray[Any]:
-    """`frames` as finite, nonnegative images or rows, of a type that the core reads."""
-    array = unmasked("frames", frames)
-    if array.dtype.kind not in "buif":
-        raise TypeError(
-            f"frames must be an array of grey levels; got {type(frames).__name__} of "
-            f"{array.dtype}. For a file, pass read_video(path).frames"
-        )
-    if array.ndim not in (2, 3) or array.size == 0:
-        remedy = "; make colour grey with frames.mean(axis=-1)" if array.ndim == 4 else ""
-        raise ValueError(
-            f"frames must have shape (time, height, width), with no side of 0; "
-            f"got {array.shape}{remedy}"
-        )
-    if array.dtype.kind in "if" and not (array.min() >= 0 and np.isfinite(array.max())):
-        where = np.unravel_index(np.argmin((array >= 0) & np.isfinite(array)), array.shape)
-        value = array[where]
-        name = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "a negative value"
-        raise ValueError(
-            f"frames must be finite and nonnegative, but holds {name} at {tuple(map(int, where))}"
-        )
-    return core_pixels(array)
 
 
 def stabilize(frames: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any]:
@@ -60,7 +35,7 @@ def stabilize(frames: ArrayLike, *, n_threads: int | None = None) -> NDArray[Any
     >>> stabilize(shaky)[:, 16].argmax(axis=1)
     array([16, 16, 16])
     """
-    array = checked_frames(frames)
+    array = checked_frames("frames", frames)
     if array.ndim != 3:
         raise ValueError(f"frames must have shape (time, height, width); got {array.shape}")
     result = np.empty(array.shape, array.dtype)

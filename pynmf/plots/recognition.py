@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import unmasked
 from pynmf.plots import literal, new_figure
 
 if TYPE_CHECKING:

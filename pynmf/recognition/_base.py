@@ -3,16 +3,18 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
+from pynmf._core import margin
+from pynmf._core.nmf import Dataset, gram_of_rows, survey
 from pynmf._docstrings import paste
+from pynmf._input import native, unmasked
 from pynmf._runtime import thread_count
 from pynmf.engine import checks
-from pynmf.engine.checks import unmasked
-from pynmf.engine.data import Dense
+from pynmf.engine.fitting import Fit, in_type_of
+from pynmf.factorization._arguments import as_matrix
 from pynmf.factorization._base import BaseFactorization
-from pynmf.factorization._input import as_matrix
-from pynmf.recognition._problem import Signed, WholeImageProblem
+from pynmf.factorization._record import loop_of
 
 MAX_WEIGHT = 1e6
 
@@ -63,7 +65,7 @@ class WholeImageFactorization(BaseFactorization):
         """Whether the basis, and so the data, may be negative."""
         return False
 
-    def _checked(self, X: Any, reset: bool = False) -> Dense:
+    def _checked(self, X: Any, reset: bool = False) -> Dataset:
         if isinstance(X, list | tuple):
             X = unmasked("X", X)
         shape = getattr(X, "shape", ())
@@ -82,24 +84,62 @@ class WholeImageFactorization(BaseFactorization):
             raise TypeError(f"X must be dense and in memory, not sparse or lazy; got {type(X)}")
         if reset and self.image_shape is not None:
             self.image_shape_ = _stated_shape(self.image_shape, self.image_shape_, matrix.shape[1])
-        return (Signed if self._signed() else Dense)(matrix, thread_count(self.n_threads))
+        return self._dataset(native("X", matrix))
 
-    def _factorize(self, data: Dense, rank: Any, tol: Any, **terms: Any) -> np.ndarray:
+    def _dataset(self, rows: np.ndarray) -> Dataset:
+        threads = thread_count(self.n_threads)
+        if self._signed() and rows.dtype != np.uint8:
+            return Dataset.trusting(rows, survey(np.abs(rows), threads), threads)
+        return Dataset(rows, threads)
+
+    def _factorize(self, data: Dataset, rank: Any, tol: Any, **terms: Any) -> np.ndarray:
         """Fit the basis under these terms of the core's solver, and return the best codes."""
         rank = checks.whole("n_components", rank, 1, checks.MAX_RANK)
-        max_iter, n_init = self._limits()
         checks.choice("solver", self.solver, ("cd",))
         random = checks.choice("init", self.init, (None, "random")) == "random"
-        rng = check_random_state(self.random_state) if random else None
-        terms["signed_basis"] = self._signed()
-        problem = WholeImageProblem(data, rank, checks.number("tol", tol), terms, rng)
-        return self._solve(problem, max_iter, n_init)
+        loop, threads, (rows, columns) = loop_of(self, random), data.threads, data.shape
+        terms |= {"signed_basis": self._signed(), "rank": rank, "tol": checks.number("tol", tol)}
+
+        def started(attempt: int) -> _InDataUnits:
+            solver = _InDataUnits(data.values, **terms, threads=threads)
+            if random and (rng := loop.rng):  # The solver sets the scale.
+                solver.start_from(rng.rand(rows, rank), rng.rand(rank, columns), threads)
+            else:
+                solver.start(loop.seed(attempt), threads)
+            return solver
+
+        basis, history, converged = loop.run(
+            started, lambda s, done: (s.basis().astype(data.dtype), s.history(), done), threads
+        )
+        codes = best_codes(data, basis)
+        return self._keep(Fit(codes, basis, history, converged, data.error(codes, basis)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = not self._signed()
         tags.input_tags.sparse = False
         return tags
+
+
+class _InDataUnits(margin.Solver):
+    """The core's solver, with its objective in the units of X squared."""
+
+    def __init__(self, x: np.ndarray, **terms: Any):
+        super().__init__(x, **terms)
+        self._unit = len(x) * self.spread() * self.spread()
+
+    def objective(self) -> float:
+        return (value := super().objective()) and value * self._unit
+
+    def history(self) -> np.ndarray:
+        return np.array([value and value * self._unit for value in super().history().tolist()])
+
+
+def best_codes(data: Dataset, basis: np.ndarray) -> np.ndarray:
+    """Exact nonnegative least squares, for basis images of unit length and either sign."""
+    gram = gram_of_rows(basis, data.threads)
+    codes = margin.nonnegative_codes(gram, data.project(basis), data.threads)
+    return in_type_of(data, codes / data.scale)
 
 
 def _stated_shape(stated: Any, seen: tuple[int, int] | None, pixels: int) -> tuple[int, int]:

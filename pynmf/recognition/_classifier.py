@@ -10,17 +10,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
 from pynmf._core import margin as core
-from pynmf._core.nmf import Precision
+from pynmf._core.nmf import Dataset, Precision
+from pynmf._input import unmasked
 from pynmf.engine import checks
-from pynmf.engine.data import Dense
-from pynmf.engine.fitting import Callback, all_or_nothing
 from pynmf.engine.labels import Axis, matched
-from pynmf.factorization.neighbors import connect_neighbors
+from pynmf.engine.loop import Callback
+from pynmf.engine.neighbors import connect_neighbors
+from pynmf.factorization._record import all_or_nothing
 from pynmf.recognition import _methods
-from pynmf.recognition._base import WholeImageFactorization
+from pynmf.recognition._base import WholeImageFactorization, best_codes
 from pynmf.recognition._labels import number_classes
 from pynmf.recognition._loadings import factor_loadings
-from pynmf.recognition._problem import best_codes
 from pynmf.recognition._repair import fit_appearance
 from pynmf.recognition._whitening import Whitening
 
@@ -158,25 +158,25 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             self._fit_classifier(features / spread, labels, settings.classifier_ridge, data.threads)
         return self
 
-    def _prepare(self, data: Dense, settings: _methods.Settings) -> tuple[Dense, Dense]:
+    def _prepare(self, data: Dataset, settings: _methods.Settings) -> tuple[Dataset, Dataset]:
         """Fit the model of clean images. Returns the data to factorise, and that of the graph."""
-        kind, threads, shape = type(data), data.threads, self.image_shape_
-        rows, neighbors, self.appearance_ = data.array, None, None
+        threads, shape = data.threads, self.image_shape_
+        rows, neighbors, self.appearance_ = data.values, None, None
         if settings.normalize or settings.repair:
             unit = core.unit_rows(rows, threads)
             rows = unit if settings.normalize else rows
             if shape:
                 single = unit.astype(np.float32)
-                neighbors = kind(single, threads) if settings.normalize else None
+                neighbors = self._dataset(single) if settings.normalize else None
                 if settings.repair:
                     self.appearance_ = fit_appearance(single, shape, threads)
         # Bytes become doubles, so that they give the same model as their fractions of 255.
-        dtype = np.float32 if data.array.dtype == np.float32 else np.float64
-        data = kind(rows.astype(dtype, copy=False), threads)
+        dtype = np.float32 if data.values.dtype == np.float32 else np.float64
+        data = self._dataset(rows.astype(dtype, copy=False))
         return data, neighbors or data
 
     def _penalties(
-        self, data: Dense, neighbors: Dense, rank: int, settings: _methods.Settings
+        self, data: Dataset, neighbors: Dataset, rank: int, settings: _methods.Settings
     ) -> dict[str, Any]:
         terms: dict[str, Any] = {
             "margin": settings.margin,
@@ -185,7 +185,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         }
         if settings.spatial and self.method == "mnmf_fa":
             terms["loadings"] = factor_loadings(
-                np.multiply(data.array, data.scale, dtype=float, order="C"), rank
+                np.multiply(data.values, data.scale, dtype=float, order="C"), rank
             )
         elif self.image_shape_:
             terms["image_width"] = self.image_shape_[1]
@@ -215,7 +215,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
     def transform(self, X: Any) -> np.ndarray:
         """The signed features that the classifier sees, of shape (n, n_components)."""
         data = self._checked(X)
-        dtype = np.float32 if data.array.dtype == np.float32 else np.float64
+        dtype = np.float32 if data.values.dtype == np.float32 else np.float64
         return self._features(data).astype(dtype, copy=False)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -231,7 +231,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows, in the span of the basis around ``mean_``, that have these features."""
         gains = self._basis() @ self.projection_
-        X = checks.unmasked("X", matched("X", X, [Axis(self._component_names())]))
+        X = unmasked("X", matched("X", X, [Axis(self._component_names())]))
         return self.mean_ + super().inverse_transform(
             check_array(X) @ linalg.pinv(gains, rtol=1e-8)
         )
@@ -247,7 +247,7 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
             raise ValueError(
                 "this model was fitted without repair; fit it to images with repair=True"
             )
-        return self._repaired(data.array, data.threads).reshape(np.shape(X))
+        return self._repaired(data.values, data.threads).reshape(np.shape(X))
 
     def _repaired(self, rows: np.ndarray, threads: int) -> np.ndarray:
         if self.appearance_ is None:
@@ -255,11 +255,11 @@ class MaxMarginNMF(ClassifierMixin, WholeImageFactorization):
         rows, _ = core.repair_occlusions(rows, **self.appearance_, threads=threads)
         return rows if self._signed() else np.maximum(rows, 0, out=rows)
 
-    def _features(self, data: Dense) -> np.ndarray:
+    def _features(self, data: Dataset) -> np.ndarray:
         """The data, repaired and scaled, on the filters."""
         step, parts = max(64, _BATCH // data.shape[1]), []
         for first in range(0, data.shape[0], step):
-            rows = self._repaired(data.array[first : first + step], data.threads)
+            rows = self._repaired(data.values[first : first + step], data.threads)
             rows = core.unit_rows(rows, data.threads) if self.settings_["normalize"] else rows
             parts.append((rows - self.mean_) @ self.projection_)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -4,16 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from pynmf._core.nmf import Dataset
 from pynmf.engine import checks
-from pynmf.engine.data import Dense
-from pynmf.engine.fitting import Callback, all_or_nothing
+from pynmf.engine.loop import Callback
 from pynmf.factorization._base import TOL
-from pynmf.recognition._base import MAX_WEIGHT, WholeImageFactorization
-from pynmf.recognition._problem import best_codes
+from pynmf.factorization._record import all_or_nothing
+from pynmf.recognition._base import MAX_WEIGHT, WholeImageFactorization, best_codes
 
 
 class _Transformer(WholeImageFactorization):
-    def _terms(self, data: Dense) -> dict[str, Any]:
+    def _terms(self, data: Dataset) -> dict[str, Any]:
         return {}
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
@@ -85,7 +85,7 @@ class SpatialNMF(_Transformer):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def _terms(self, data: Dense) -> dict[str, Any]:
+    def _terms(self, data: Dataset) -> dict[str, Any]:
         spatial = checks.number("spatial", self.spatial, 0, MAX_WEIGHT)
         return {"spatial": spatial, "image_width": (self.image_shape_ or data.shape)[1]}
 

@@ -9,7 +9,7 @@ from scipy import fft
 
 from pynmf import _core
 from pynmf._core import margin as core
-from pynmf.engine.data import Dense
+from pynmf._core.nmf import Dataset
 
 Floats = NDArray[np.floating[Any]]
 
@@ -32,7 +32,7 @@ class Whitening:
 
     def __init__(
         self,
-        data: Dense,
+        data: Dataset,
         classes: NDArray[np.intp],
         shape: tuple[int, int] | None,
         shrinkage: float,
@@ -43,7 +43,7 @@ class Whitening:
         single = shape is not None and 0 < strength <= _SINGLE_STRENGTH
         self._classes, self._threads = classes, data.threads
         residuals, means, (variances,) = core.split_classes(
-            data.array, data.scale, classes, single, data.threads
+            data.values, data.scale, classes, single, data.threads
         )
         shares = np.bincount(classes) / n
         self.mean = np.einsum("c,cj->j", shares, means)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pynmf.engine.data import native
+from pynmf._input import native
 from pynmf.engine.streamed import StoredMatrix
 
 _SAMPLE_ENTRIES = 2**18
@@ -17,7 +17,7 @@ def batch(matrix: Any, first: int, count: int) -> Any:
     rows = slice(first, min(first + count, matrix.shape[0]))
     if isinstance(matrix, StoredMatrix):
         return matrix.read(rows, slice(0, matrix.shape[1]))
-    return matrix[rows] if sparse.issparse(matrix) else native(matrix[rows])
+    return matrix[rows] if sparse.issparse(matrix) else native("X", matrix[rows])
 
 
 def spread(total: int, count: int, turn: int = 0) -> np.ndarray:
@@ -42,7 +42,7 @@ def sample(matrix: Any, fewest: int, by_size: bool) -> Any:
         run = -(-count // _RUNS)
         return np.vstack([batch(matrix, top, run) for top in spread(rows - run, min(count, _RUNS))])
     if not sparse.issparse(matrix):
-        return native(matrix[spread(rows, count)])
+        return native("X", matrix[spread(rows, count)])
     if not by_size or not (largest := matrix.max()):
         return matrix[spread(rows, count)]
     squares = np.r_[0, np.cumsum(np.square(matrix.data / largest), dtype=float)]
@@ -51,5 +51,5 @@ def sample(matrix: Any, fewest: int, by_size: bool) -> Any:
     draws = np.searchsorted(np.cumsum(chances), spread(rows, count) + 0.5)
     chosen, repeats = np.unique(draws, return_counts=True)
     weights = np.sqrt(repeats / chances[chosen] * len(chosen) / count)
-    dtype = native(matrix.data[:1]).dtype
+    dtype = native("X", matrix.data[:1]).dtype
     return sparse.diags_array(weights.astype(np.result_type(dtype, np.float32))) @ matrix[chosen]

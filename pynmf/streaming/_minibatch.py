@@ -7,16 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from pynmf._core import nmf as core
+from pynmf._input import checked_factor
 from pynmf.engine import checks, fitting
-from pynmf.engine.data import Data
-from pynmf.engine.fitting import all_or_nothing
-from pynmf.engine.weighted import WeightedProblem, beta_of
-from pynmf.factorization import NMF
-from pynmf.factorization._base import INITS, BaseFactorization, in_order_of
+from pynmf.engine.loop import Loop
+from pynmf.engine.parameters import beta_of
+from pynmf.factorization._arguments import as_entries, in_order_of
+from pynmf.factorization._base import INITS, BaseFactorization
+from pynmf.factorization._record import all_or_nothing, record
+from pynmf.factorization.nmf import NMF
 from pynmf.streaming import _batches, _online
 from pynmf.streaming._stopping import Plateau
 
@@ -160,7 +161,7 @@ class MiniBatchNMF(BaseFactorization):
             checks.whole("max_no_improvement", patience, 1)
         with all_or_nothing(self):
             matrix = self._rows(X, reset=True)
-            whole = self._problem(matrix, 1, 0)
+            whole, options = self._problem(matrix, 1, 0)
             # The sample stays in the sums for a while, and speaks for the rows that come late.
             sample = self._begin(matrix, W, in_order_of(X, "H", H))
             tops = range(0, matrix.shape[0], self.batch_size)
@@ -169,21 +170,15 @@ class MiniBatchNMF(BaseFactorization):
             plateau = Plateau(len(tops), tol, patience)
             for step in self._steps(max_iter * len(tops)):
                 rows = _batches.batch(matrix, tops[step % len(tops)], self.batch_size)
-                if plateau.reached(*self._step(rows, whole.data.scale)):
+                if plateau.reached(*self._step(rows, whole.scale)):
                     break
-            coefficients = whole.encode(self.components_)
-            self.reconstruction_err_ = whole.error(coefficients, self.components_)
+            coefficients = fitting.encode(whole, self.components_, options)
+            error = whole.error(coefficients, self.components_)
         with np.errstate(over="ignore"):
-            unit = np.float64(whole.data.scale) ** -beta_of(self.beta_loss)
-            self.objective_history_ = np.array([cost and cost * unit for cost in plateau.history])
-        self.n_steps_, self.n_iter_, self.converged_ = step + 1, len(plateau.history), plateau.done
-        if not self.converged_ and tol > 0:
-            warnings.warn(
-                f"Maximum number of iterations {max_iter} reached. "
-                "Increase it to improve convergence.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+            unit = np.float64(whole.scale) ** -beta_of(self.beta_loss)
+            history = np.array([cost and cost * unit for cost in plateau.history])
+        self.n_steps_ = step + 1
+        record(self, history, plateau.done, error, depth=2)
         return coefficients
 
     def _steps(self, count: int) -> Iterator[int]:
@@ -195,12 +190,12 @@ class MiniBatchNMF(BaseFactorization):
 
     def _rows(self, X: Any, reset: bool) -> Any:
         masks: dict[str, Any] = {}
-        matrix = self._matrix(X, reset, masks)
+        matrix = as_entries(self, X, reset, masks)
         if masks:
             raise ValueError("MiniBatchNMF cannot leave out masked entries; NMF can")
         return matrix.tocsr() if sparse.issparse(matrix) else matrix
 
-    def _penalty(self, data: Data) -> core.Penalty:  # type: ignore[override]
+    def _penalty(self, data: core.Dataset) -> core.Penalty:  # type: ignore[override]
         return NMF._penalty(self, data)
 
     def _begin(self, matrix: Any, W: Any, H: Any) -> Any:
@@ -214,9 +209,9 @@ class MiniBatchNMF(BaseFactorization):
         sample = _batches.sample(matrix, max(1024, 20 * rank), by_size=beta == 2)
         if init == "custom":
             if W is not None:
-                checks.factor("W", W, (rows, rank))
-            dtype = self._problem(sample, rank, 0).data.dtype
-            self.components_ = checks.factor("H", H, (rank, columns)).astype(dtype)
+                checked_factor("W", W, (rows, rank))
+            dtype = self._problem(sample, rank, 0)[0].dtype
+            self.components_ = checked_factor("H", H, (rank, columns)).astype(dtype)
         else:
             if W is not None or H is not None:
                 message = "When init!='custom', provided W or H are ignored."
@@ -231,11 +226,10 @@ class MiniBatchNMF(BaseFactorization):
         starter.tol = _START_TOL
         # Components beyond the number of rows could only be copies, so they wait for later rows.
         begun = rank if self.init else min(rank, rows.shape[0])
-        problem, rng = starter._problem(rows, begun, 0), check_random_state(self.random_state)
-        solved = isinstance(problem, WeightedProblem) and problem.is_solved_by_sums()
-        basis = fitting.fit(
-            problem, 1 if solved else _START_ITERATIONS, init=self.init, rng=rng
-        ).basis
+        data, options = starter._problem(rows, begun, 0)
+        solved = begun == 1 and data.beta == 1  # By the rows' and the columns' sums.
+        loop = Loop(1 if solved else _START_ITERATIONS, rng=check_random_state(self.random_state))
+        basis = fitting.fit(data, options, loop, self.init).basis
         return np.pad(basis, [(0, rank - begun), (0, 0)])
 
     def _step(self, rows: Any, scale: float | None = None) -> tuple[float, float]:
@@ -249,11 +243,11 @@ class MiniBatchNMF(BaseFactorization):
         # A penalty may well switch a component off, once enough rows have had their say.
         if sums and not (any(shrinkage) and stream["seen"] > 100 * rank):
             basis = self._revived(rows, basis, _online.unused(sums), unit=not any(shrinkage))
-        if isinstance(problem, WeightedProblem):
+        if not problem[0].plain:
             exact = bool(self.fresh_restarts)
-            update = _online.beta_step(problem, basis, sums, keep, shrinkage, scale, exact)
+            update = _online.beta_step(*problem, basis, sums, keep, shrinkage, scale, exact)
         else:
-            update = _online.squared_step(problem, basis, sums, keep, shrinkage, scale)
+            update = _online.squared_step(*problem, basis, sums, keep, shrinkage, scale)
         self.components_ = update.basis.astype(basis.dtype, copy=False)
         self.stream_ = stream | {"seen": stream["seen"] + rows.shape[0], "sums": update.sums}
         return update.change, update.cost
@@ -264,10 +258,12 @@ class MiniBatchNMF(BaseFactorization):
             return basis
         total = rows.shape[0]
         rows = rows[_batches.spread(total, min(total, len(unused)), self.stream_["seen"])]
-        problem = self._problem(rows, len(basis), 0)
-        scale = np.float64(problem.data.scale)
+        data, options = self._problem(rows, len(basis), 0)
+        scale = np.float64(data.scale)
         rows = scale * (rows.toarray() if sparse.issparse(rows) else rows)
-        rests = np.maximum(rows - np.einsum("tk,kj->tj", scale * problem.encode(basis), basis), 0)
+        rests = np.maximum(
+            rows - np.einsum("tk,kj->tj", scale * data.encode(basis, options), basis), 0
+        )
         basis = basis.copy()
         for k, row, rest in zip(unused, rows, rests, strict=False):
             if (length := np.linalg.norm(rest)) > 1e-3 * np.linalg.norm(row):

@@ -12,11 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pynmf._core import nmf as core
-from pynmf._core import streaming, weighted
-from pynmf.engine.data import Data, Dense
-from pynmf.engine.problem import Problem
-from pynmf.engine.sparse import Sparse
-from pynmf.engine.weighted import WeightedProblem
+from pynmf._core import streaming
+from pynmf.engine.fitting import encode
 
 SWEEPS, CODING_ITERATIONS = 2, 4
 # The old basis weighs as much as this many rows. Without it, a component that a small batch
@@ -61,7 +58,8 @@ def unused(sums: Sums) -> np.ndarray:
 
 
 def squared_step(
-    problem: Problem,
+    data: core.Dataset,
+    options: core.Options,
     basis: np.ndarray,
     sums: Sums | None,
     keep: float,
@@ -74,12 +72,12 @@ def squared_step(
     ``rows``. The rows of ``cross`` are still to be multiplied by ``lengths``, those that the
     components had before they were last brought to unit length.
     """
-    data, rank, threads = problem.data, len(basis), problem.data.threads
+    rank, threads = len(basis), data.threads
     if sums is None:
         sums = {"gram": np.zeros((rank, rank)), "cross": np.zeros(basis.shape), "rows": 0.0}
         sums |= {"lengths": np.ones(rank), "scale": data.scale}
     basis = basis.astype(np.float64, copy=False)
-    coefficients = problem.encode(basis)
+    coefficients = encode(data, basis, options)
     scale = min(sums["scale"], data.scale)  # That of the brightest batch.
     kept = keep * (scale / sums["scale"]) ** 2
     rows = keep * sums["rows"] + data.shape[0]
@@ -87,7 +85,7 @@ def squared_step(
     left = np.multiply(coefficients.T, scale, dtype=np.float64)
     own = core.gram_of_rows(left, threads)
     gram = kept * sums["gram"] + own
-    cross = _left_product(left if scale == data.scale else left * (scale / data.scale), data)
+    cross = data.combine(left if scale == data.scale else left * (scale / data.scale))
     updated, (squares, overlaps, fits) = streaming.absorb(
         cross,
         basis,
@@ -111,14 +109,16 @@ def squared_step(
     cost = np.nan
     if cost_scale is not None:
         explained = 2 * fits.sum() - (own * core.gram_of_rows(basis, threads)).sum()
-        cost = max(0, _energy(data, cost_scale) - explained * (cost_scale / scale) ** 2)
+        energy = data.squared_norm() * (cost_scale / data.scale) ** 2
+        cost = max(0, energy - explained * (cost_scale / scale) ** 2)
         cost += shrinkage.cost(coefficients, basis) * cost_scale * cost_scale
     sums = {"gram": gram * (lengths[:, None] * lengths), "cross": cross, "rows": rows}
     return Update(updated, sums | {"lengths": lengths, "scale": scale}, change, cost)
 
 
 def beta_step(
-    problem: WeightedProblem,
+    data: core.Dataset,
+    options: core.Options,
     basis: np.ndarray,
     sums: Sums | None,
     keep: float,
@@ -130,15 +130,19 @@ def beta_step(
 
     The basis is ``(numerator / denominator) ** gamma``, and ``uses`` sums the coefficients.
     """
-    beta, threads = problem.beta, problem.data.threads
+    beta = data.beta
     gamma = 1 / (2 - beta) if beta < 1 else 1 / max(1, beta - 1)
     # A zero could never grow again, so it is lifted: to a sliver of its column's largest entry.
     tops = basis.max(0)
     lifted = np.maximum(basis, np.where(tops > 0, 1e-6 * tops, 1e-9 * tops.max()), dtype=float)
     lifted[~basis.any(1)] = 0
     exact = exact or len(basis) == 1  # That has a closed form.
-    coefficients = problem.encode(lifted) if exact else _rough_code(problem, lifted, shrinkage)
-    numerator, denominator = problem.observations.basis_gradient(coefficients, lifted, threads)
+    coefficients = (
+        encode(data, lifted, options)
+        if exact
+        else _rough_code(data, options.penalty, lifted, shrinkage)
+    )
+    numerator, denominator = data.basis_gradient(coefficients, lifted)
     numerator *= lifted if gamma == 1 else lifted ** (1 / gamma)
     if any(shrinkage):
         denominator += len(coefficients) * (shrinkage.l1_H + shrinkage.l2_H * lifted)
@@ -162,19 +166,20 @@ def beta_step(
     cost = np.nan
     if cost_scale is not None:
         unit = cost_scale ** (beta / 2)
-        cost = (problem.error(coefficients, lifted) * unit) ** 2
+        cost = (data.error(coefficients, lifted) * unit) ** 2
         cost += shrinkage.cost(coefficients, basis) * unit * unit
     sums = {"numerator": numerator, "denominator": denominator, "uses": uses}
     return Update(updated, sums, change, cost)
 
 
-def _rough_code(problem: WeightedProblem, basis: np.ndarray, shrinkage: Shrinkage) -> np.ndarray:
+def _rough_code(
+    data: core.Dataset, penalty: core.Penalty, basis: np.ndarray, shrinkage: Shrinkage
+) -> np.ndarray:
     """A few iterations from the coefficients under the squared loss, at about half the cost."""
-    rank, threads = len(basis), problem.data.threads
+    rank, threads = len(basis), data.threads
     # Any tol above 0 ends the iterations when only rounding is left.
-    options = core.Options(rank, problem.options.penalty, tol=1e-12, fixed=rank)
-    solver = weighted.Solver(problem.observations, options, threads)
-    guess = Problem(problem.data, core.Options(rank)).encode(basis)
+    solver = data.solver(core.Options(rank, penalty, tol=1e-12, fixed=rank))
+    guess = encode(data.as_plain(), basis, core.Options(rank))
     # A little of every component keeps WH away from zero, where the loss is infinite.
     lift = 0.01 * guess.mean(0, dtype=float) + 1e-9 * guess.max()
     solver.start_from(guess + lift, basis, threads)
@@ -183,18 +188,3 @@ def _rough_code(problem: WeightedProblem, basis: np.ndarray, shrinkage: Shrinkag
         return solver.coefficients()
     lengths = np.linalg.norm(basis, axis=1)  # The solver's components have unit length.
     return solver.coefficients() / np.where(lengths > 0, lengths, 1)
-
-
-def _left_product(left: np.ndarray, data: Data) -> np.ndarray:
-    """``left @ (data.scale * X)``."""
-    if isinstance(data, Sparse):
-        return Sparse(data.array.T, data.threads).project(left)
-    assert isinstance(data, Dense)
-    return streaming.left_product(left, data.array, data.scale, data.threads)
-
-
-def _energy(data: Data, scale: float) -> float:
-    """``|scale * X|^2``."""
-    assert isinstance(data, Dense | Sparse)
-    values = data.array.data[None] if isinstance(data, Sparse) else data.array
-    return streaming.squared_norm(values, data.scale, data.threads) * (scale / data.scale) ** 2

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pynmf._core import dtw as core
+from pynmf._input import FLOAT32, FLOAT64, unmasked
 from pynmf._runtime import thread_count
-from pynmf.engine.checks import unmasked
 from pynmf.engine.labels import Axis, axes_of, matched
 from pynmf.warping._input import (
-    FLOAT32,
-    FLOAT64,
     Floats,
     Metric,
     Steps,

@@ -6,28 +6,21 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf.engine.checks import unmasked
+from pynmf._input import FLOAT64, FLOATS, native, unmasked
 from pynmf.engine.labels import Axis, axes_of, matched
 
 Metric = Literal["squared", "absolute", "euclidean", "cosine"]
 Steps = Literal["symmetric1", "symmetric2", "asymmetric"]
 Floats = NDArray[np.floating[Any]]
 
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
-    """float32 stays as it is, and other real numbers become float64."""
     if type(values) is not np.ndarray:
         try:
             values = unmasked(name, values)
         except ValueError as error:
             raise ValueError(f"{name} is not an array of numbers: {error}") from None
-    dtype = values.dtype
-    if dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers; got dtype {dtype}")
-    wanted = FLOAT32 if dtype.char == "f" else FLOAT64
-    return values if dtype == wanted and values.flags.aligned else values.astype(wanted)
+    return native(name, values, FLOATS)
 
 
 def as_series(values: ArrayLike, name: str) -> Floats:
@@ -52,7 +45,7 @@ def warn_of_one_frame(dim: int, stacklevel: int) -> None:
     )
 
 
-def as_pair(a: ArrayLike, b: ArrayLike) -> tuple[Floats, Floats]:
+def as_pair(a: Any, b: Any) -> tuple[Floats, Floats]:
     """Two series of one precision."""
     plain = type(a) is type(b) is np.ndarray and a.dtype is b.dtype is FLOAT64
     if plain and a.ndim == b.ndim == 1 and a.flags.aligned and b.flags.aligned:

@@ -125,10 +125,10 @@ def test_still_clips_are_stretched_evenly():
 @pytest.mark.parametrize(
     ("frames", "error", "message"),
     [
-        ("clip.mp4", TypeError, "frames_b: .*read_video"),
-        (np.zeros((0, 4, 4)), ValueError, "frames_b: .*shape"),
-        (np.zeros((5, 4, 4, 3)), ValueError, "frames_b: .*colour"),
-        (np.full((5, 4, 4), np.inf), ValueError, r"frames_b: .*infinity at \(0, 0, 0\)"),
+        ("clip.mp4", TypeError, "frames_b .*read_video"),
+        (np.zeros((0, 4, 4)), ValueError, "frames_b .*shape"),
+        (np.zeros((5, 4, 4, 3)), ValueError, "frames_b .*colour"),
+        (np.full((5, 4, 4), np.inf), ValueError, r"frames_b .*infinity at \(0, 0, 0\)"),
     ],
 )
 def test_errors_name_the_clip_and_the_cause(frames, error, message):

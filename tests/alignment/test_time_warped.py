@@ -12,7 +12,6 @@ from pynmf import TimeWarpedNMF, dtw
 from pynmf._core import nmf as core
 from pynmf._core.alignment import WarpSolver
 from pynmf.alignment import straight_path
-from pynmf.engine.data import Dense
 from pynmf.factorization import neighbor_graph
 from pynmf.warping import dtw_from_costs
 
@@ -197,8 +196,8 @@ def test_any_pair_gives_a_path_and_finite_factors(X1, X2, options):
 @pytest.mark.parametrize(
     ("options", "data", "message"),
     [
-        ({}, (ROWS[0], ROWS[1] * np.nan), r"X2: .* NaN at \(0, 0\)"),
-        ({}, (-ROWS[0], ROWS[1]), "X1: .* negative"),
+        ({}, (ROWS[0], ROWS[1] * np.nan), "X2 .* NaN at row 0, column 0"),
+        ({}, (-ROWS[0], ROWS[1]), "X1 .* nonnegative"),
         ({}, (ROWS[0] * 1e200, ROWS[1]), "rescale"),
         ({"n_components": 0}, ROWS, "n_components"),
         ({"penalty": "fast"}, ROWS, "penalty"),
@@ -213,8 +212,28 @@ def test_errors_name_their_cause(options, data, message):
         TimeWarpedNMF(**options).fit(*data)
 
 
+def test_callbacks_restarts_and_progress(capsys):
+    seen = []
+
+    def third(step):
+        seen.append(
+            (step.objective, [W.shape for W in step.coefficients()], len(step.components()))
+        )
+        return step.n_iter == 3
+
+    model = TimeWarpedNMF(2, tol=0, callback=third, verbose=True).fit(*ROWS)
+    assert [objective for objective, *_ in seen] == model.objective_history_.tolist()
+    assert seen[-1][1:] == ([(len(X), 2) for X in ROWS], 2)
+    assert model.n_iter_ == 3
+    assert "fitting" in capsys.readouterr().err
+    ends = [
+        TimeWarpedNMF(4, n_init=n, random_state=0).fit(*ROWS).objective_history_[-1] for n in (1, 8)
+    ]
+    assert ends[1] < ends[0]
+
+
 def raw_solver(transpose=False, **changes):
-    first, second = (Dense(X[:3]).source(transpose) for X in ROWS)
+    first, second = (core.Dataset(X[:3]).source(transpose) for X in ROWS)
     options = {"first": first, "second": second, "rank": 2, "penalties": [core.Penalty()] * 2}
     options |= {"coupling": 1, "step_penalty": 0, "guides": [None, None], "method": core.Method.cd}
     return WarpSolver(**options | changes, tol=0, threads=1)
@@ -237,8 +256,7 @@ def test_the_core_checks_the_path(middle):
     "call",
     [
         lambda: raw_solver().advance(1, 1),
-        lambda: raw_solver().basis(0),
-        lambda: raw_solver().scale(2),
+        lambda: raw_solver().basis(),
         lambda: raw_solver().start(np.zeros((0, 2), np.intp), 0, 1),
         lambda: raw_solver(transpose=True),
         lambda: raw_solver(first=None),

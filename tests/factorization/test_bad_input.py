@@ -1,5 +1,7 @@
 """Any input gives a right answer or a clear error: never a crash or a NaN."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import assume, example, given, settings
@@ -96,30 +98,32 @@ SMALL = st.integers(-1, 4)
 @given(ANY, ANY, ANY, SMALL, SMALL, st.booleans())
 def test_raw_bindings_refuse_what_does_not_fit(a, b, c, m, n, flag):
     def solve():
-        solver = core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m, fixed=n))
+        solver = core.Dataset(a, 1, m).solver(core.Options(m, fixed=n))
         solver.start_from(b, c, 1) if flag else solver.start(n, 1)
         solver.advance(2, 1)
         return solver.basis()
 
     calls = [
         solve,
-        lambda: core.dense_source(a, 1.0, flag, m).sample(n).assign(b, 1)["cross"],
-        lambda: core.project(a, 1.0, b, 1),
-        lambda: core.residual_norm(a, 1.0, b, c, 1),
+        lambda: core.Dataset(a).singular_pairs(m, 0)[0],
+        lambda: core.Dataset(a).project(b),
+        lambda: core.Dataset(a).combine(b),
+        lambda: core.Dataset(a).error(b, c),
+        lambda: core.Dataset(a, 1, 1, n, [b]).factorize(core.Options(m), 2)[0],
         lambda: core.gram_of_rows(a, 1),
         lambda: core.nearest_rows(a, 1.0, m, 1)[0],
-        lambda: core.Directions(a, 1).solve(b, 1.0, core.Penalty(), flag, c, 1) or c,
-        lambda: (
-            core.SparseData((m, n), flag, a, b, c)
-            .source(1.0, m > 1)
-            .assign(np.ones((1, n)), 1)["gram"]
-        ),
+        lambda: core.Dataset(a).encode(b, core.Options(1, core.Penalty(sparsity=flag))),
+        lambda: core.Dataset(
+            SimpleNamespace(
+                shape=(m, n), format="csr" if flag else "csc", indptr=a, indices=b, data=c, size=1
+            )
+        ).singular_pairs(1, 0)[0],
         lambda: core.Precision.banded(a).multiply(b),
         lambda: core.Precision.laplacian(a, b, c).multiply(np.ones(3)),
         lambda: core.Precision.autoregressive(m, a.ravel().tolist(), [n] * flag, b).multiply(c),
     ]
     with pytest.raises((ValueError, TypeError)):  # It has not been started.
-        core.Solver(core.dense_source(a, 1.0, flag, m), core.Options(m)).basis()
+        core.Dataset(a).solver(core.Options(m)).basis()
     for number, call in enumerate(calls):
         with refusable(number, (ValueError, TypeError)), np.errstate(all="ignore"):
             assert isinstance(call(), np.ndarray | float)

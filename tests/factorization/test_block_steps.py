@@ -18,12 +18,11 @@ def started(shape, dtype, method, threads=1, phi=0.9, weight=0.7):
     rows, columns, rank = shape
     rng = np.random.default_rng(rows)
     X = (rng.random((rows, columns)) * (255 if dtype == np.uint8 else 1)).astype(dtype)
+    X[0, 0] = 1  # The core then leaves the scale of floats alone.
     W, H = ref.unit_length(rng.random((rows, rank)), rng.random((rank, columns)) + 0.01)
     W[::3, 0] *= rows == 1
     penalty = core.Penalty(core.Precision.autoregressive(rows, [phi]), weight)
-    solver = core.Solver(
-        core.dense_source(X, 1.0, False, 2**40), core.Options(rank, penalty, method)
-    )
+    solver = core.Dataset(X).solver(core.Options(rank, penalty, method))
     solver.start_from(W, H, threads)
     return solver, X.astype(float), W, H, weight * ref.precision(rows, phi)
 
@@ -89,7 +88,7 @@ def test_frame_sweeps_under_other_penalties(isa, kind, rank):
     X, Q = rng.random((rows, 90)), 0.4 * dense_form(precision, rows)
     W, H = ref.unit_length(rng.random((rows, rank)), rng.random((rank, 90)))
     options = core.Options(rank, core.Penalty(precision, 0.4))
-    solver = core.Solver(core.dense_source(X, 1.0, False, 2**40), options)
+    solver = core.Dataset(X).solver(options)
     solver.start_from(W, H, 1)
     solver.update_coefficients(1)
     found = solver.coefficients()

@@ -204,7 +204,7 @@ def with_value(value):
     [
         (with_value(np.nan), {}, r"NaN at \(2, 3, 1\)"),
         (with_value(np.inf), {}, r"infinity at \(2, 3, 1\)"),
-        (with_value(-1), {}, r"a negative value at \(2, 3, 1\)"),
+        (with_value(-1), {}, r"-1.0 at \(2, 3, 1\)"),
         (np.ones((1, 5, 5)), {}, "at least two"),
         (np.ones((0, 5, 5)), {}, "no side of 0"),
         (np.ones((4, 5, 5, 3)), {}, "make colour grey"),

@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse
 
 from pynmf._core import margin
-from pynmf._core.nmf import Precision
-from pynmf.engine.data import Dense
+from pynmf._core.nmf import Dataset, Precision
 from pynmf.recognition._repair import fit_appearance
 from pynmf.recognition._whitening import Whitening
 
@@ -45,7 +44,7 @@ def terms(weight):
 
 def started(name, weight=0.7):
     solver = margin.Solver(X, **terms(weight)[name])
-    solver.start(*START)
+    solver.start_from(*START[::-1], 0)
     return solver
 
 
@@ -74,7 +73,7 @@ def test_quadratic_penalties_equal_their_formulas():
 @pytest.mark.parametrize("name", terms(1))
 def test_gradients_equal_finite_differences(name, isa):
     solver, rng = started(name), np.random.default_rng(1)
-    point = [solver.basis(), solver.codes() / solver.spread()]
+    point = [solver.basis(), solver.coefficients() / solver.spread()]
     _, *gradients = solver.penalty(*point)
     assert any(gradient.any() for gradient in gradients)
     for which in (0, 1) * 3:
@@ -99,7 +98,7 @@ def test_no_block_step_raises_the_objective(name, weight):
     assert np.diff(values).max() <= 1e-12 * values[0]
     assert values[-1] < 0.9 * values[0]
 
-    basis, codes, spread = solver.basis(), solver.codes(), solver.spread()
+    basis, codes, spread = solver.basis(), solver.coefficients(), solver.spread()
     assert spread == pytest.approx(np.sqrt(X.var(axis=0).sum()))
     error = ((X - codes @ basis) ** 2).sum() / SAMPLES / spread**2
     assert values[-1] == pytest.approx(error + solver.penalty(basis, codes / spread)[0], rel=1e-9)
@@ -112,15 +111,15 @@ def test_sweeps_equal_the_literal_ones(size, dtype, signed, isa):
     (n, pixels, rank), rng = size, np.random.default_rng(0)
     data = rng.integers(1, 256, (n, pixels)).astype(dtype)
     solver = margin.Solver(data, signed_basis=signed)
-    solver.start(rng.random((rank, pixels)), rng.random((n, rank)))
-    basis, codes = solver.basis(), solver.codes().T
+    solver.start_from(rng.random((n, rank)), rng.random((rank, pixels)), 0)
+    basis, codes = solver.basis(), solver.coefficients().T
     basis = reference.sweep_basis(basis, codes @ codes.T, codes @ data, signed)
     codes = reference.sweep_codes(codes, basis @ basis.T, basis @ data.T)
     solver.update_basis()
     solver.update_codes()
     tolerance = 1e-10 if dtype == np.float64 else 1e-3
     assert_allclose(solver.basis(), basis, atol=tolerance * abs(basis).max())
-    assert_allclose(solver.codes(), codes.T, atol=tolerance * codes.max())
+    assert_allclose(solver.coefficients(), codes.T, atol=tolerance * codes.max())
 
 
 @pytest.mark.parametrize("ridge", [1e-4, 1e-2, 10])
@@ -154,8 +153,8 @@ def test_margin_solve_reports_too_few_iterations():
 @pytest.mark.parametrize("shape", [None, (6, 5), (5, 6), (30, 1), (1, 30)])
 def test_whitening_equals_the_dense_inverse(shape, samples, shrinkage):
     rng = np.random.default_rng(0)
-    data, labels = Dense(rng.random((samples, 30)) * rng.random(30)), np.arange(samples) % 3
-    rows, tolerance = data.array * data.scale, 1e-5 if shape or shrinkage < 0.1 else 1e-10
+    data, labels = Dataset(rng.random((samples, 30)) * rng.random(30)), np.arange(samples) % 3
+    rows, tolerance = data.values * data.scale, 1e-5 if shape or shrinkage < 0.1 else 1e-10
     inverse = Whitening(data, labels, shape, shrinkage).solve(np.eye(30))
     product = inverse @ reference.covariance(rows, labels, shape, shrinkage)
     assert_allclose(product / product[0, 0], np.eye(30), atol=tolerance)

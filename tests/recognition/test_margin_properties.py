@@ -153,10 +153,15 @@ labels = st.sampled_from(
 def test_raw_solver(x, basis, codes, terms):
     with refusable("Solver"):
         solver = margin.Solver(x, **terms)
-        solver.start(basis, codes)
+        solver.start_from(codes, basis, 0)
         for step in (solver.update_basis, solver.update_codes, solver.update_margin) * 2:
             step()
-        results = solver.objective(), solver.basis(), solver.codes(), *solver.penalty(basis, codes)
+        results = (
+            solver.objective(),
+            solver.basis(),
+            solver.coefficients(),
+            *solver.penalty(basis, codes),
+        )
         assert all(np.isfinite(result).all() for result in results)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pynmf._core import streaming
+from pynmf._core.nmf import Dataset
 
 SHAPES = [(1, 1, 1), (3, 65, 33), (9, 130, 1025)]
 
@@ -12,10 +13,11 @@ def test_left_product_and_squared_norm(isa, rank, rows, columns, dtype):
     rng = np.random.default_rng(0)
     left, X = rng.random((rank, rows)), (200 * rng.random((rows, columns))).astype(dtype)
     for view in (X, np.asfortranarray(X), X[::-1, ::-1]):
-        product = streaming.left_product(left, view, 0.25, 2)
+        data = Dataset.trusting(view, (4, 1), 2)
+        product = data.combine(left)
         np.testing.assert_allclose(product, left @ view / 4, 1e-13 if dtype == "f8" else 1e-5)
         squares = np.square(view / 4, dtype=float).sum()
-        assert streaming.squared_norm(view, 0.25, 2) == pytest.approx(squares, 1e-5)
+        assert data.squared_norm() == pytest.approx(squares, 1e-5)
 
 
 @pytest.mark.parametrize(("rank", "rows", "columns"), SHAPES)
@@ -41,4 +43,4 @@ def test_shapes_that_do_not_fit_are_refused(wrong):
     with pytest.raises(ValueError, match="do not fit"):
         streaming.absorb(*arguments, 0, 0, 1, 1)
     with pytest.raises(ValueError, match="do not fit"):
-        streaming.left_product(np.ones((2, wrong)), np.ones((5, 3)), 1, 1)
+        Dataset(np.ones((5, 3))).combine(np.ones((2, wrong)))

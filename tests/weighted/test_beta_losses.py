@@ -8,8 +8,6 @@ from weighted_reference import BETAS, chain, gaps, loss, never_rises, planted, s
 
 from pynmf import GNMF, NMF, SFNMF, non_negative_factorization
 from pynmf._core import nmf as core
-from pynmf._core import weighted
-from pynmf.engine.weighted import _entries
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHRINKAGE = {"alpha_W": 0.01, "alpha_H": 0.02, "l1_ratio": 0.4}
@@ -32,18 +30,17 @@ def test_kernels_match_the_formulas(isa, beta, dtype):
         X = planted(rows, columns).astype(dtype)
         weights = (planted(rows, columns, seed=3) * ~gaps(X.shape)).astype(dtype)
         W, H = start(X, rank).values()
-        listed = sparse.csr_array(weights)
-        pattern = ((rows, columns), True, listed.indptr, listed.indices)
-        stored = (*pattern, listed.data)
+        stored = sparse.csr_array(weights)
+        listed = sparse.csr_array((X[weights > 0], stored.indices, stored.indptr), X.shape)
         for counted, given in (
-            (np.ones_like(X), weighted.Observations(X, [], beta)),
-            (weights, weighted.Observations(X, [weights], beta)),
-            (weights == 0, weighted.Observations(X, [], beta, masks=[stored])),
-            (weights, weighted.Observations((*pattern, X[weights > 0]), [stored], beta)),
+            (np.ones_like(X), core.Dataset(X, beta=beta)),
+            (weights, core.Dataset(X, beta=beta, weights=[weights])),
+            (weights == 0, core.Dataset(X, beta=beta, weights=[], masks=[stored])),
+            (weights, core.Dataset(listed, beta=beta, weights=[stored])),
         ):
             expected = loss(X, W @ H, beta, counted)
-            assert given.error(W, H, 1) ** 2 == pytest.approx(expected, tolerance)
-            numerator, denominator = given.basis_gradient(W, H, 1)
+            assert given.error(W, H) ** 2 == pytest.approx(expected, tolerance)
+            numerator, denominator = given.basis_gradient(W, H)
             powers = counted * (W @ H) ** (beta - 2.0)
             np.testing.assert_allclose(numerator, W.T @ (powers * X), tolerance)
             np.testing.assert_allclose(denominator, W.T @ (powers * (W @ H)), tolerance)
@@ -239,12 +236,12 @@ def test_refusals(model, X, message):
 def test_rows_that_are_solved_together_do_not_affect_each_other(isa, columns, rank, beta):
     X = planted(21, columns)
     weights, H = planted(21, columns, seed=3), start(X, rank)["H"] ** 4
-    W = weighted.Observations(X, [weights], beta).encode(H, core.Penalty(), 1)
+    W = core.Dataset(X, beta=beta, weights=[weights]).encode(H, core.Options(1))
     gradient = slope(X, W @ H, beta, weights) @ H.T
     assert np.abs(np.minimum(gradient, W)).max() < 1e-4
     for row in (0, 20):
-        alone = weighted.Observations(X[[row]], [weights[[row]]], beta)
-        np.testing.assert_allclose(alone.encode(H, core.Penalty(), 1)[0], W[row], atol=1e-7)
+        alone = core.Dataset(X[[row]], beta=beta, weights=[weights[[row]]])
+        np.testing.assert_allclose(alone.encode(H, core.Options(1))[0], W[row], atol=1e-7)
 
 
 @pytest.mark.parametrize("beta", [0, 1, 2])
@@ -256,11 +253,8 @@ def test_a_high_rank_with_twins_is_solved_exactly(isa, dtype, error, form, beta)
     H[1], H[2] = H[0], 0
     X = (rng.random((5, 130)) ** 4 @ H * rng.gamma(50, 0.02, (5, 300))).astype(dtype)
     weights = (rng.random(X.shape) < 0.8).astype(dtype)
-    W = weighted.Observations(
-        _entries(form(X * weights if form is not np.asarray else X)),
-        [_entries(form(weights))],
-        beta,
-    ).encode(H, core.Penalty(), 1)
+    values = form(X * weights if form is not np.asarray else X)
+    W = core.Dataset(values, beta=beta, weights=[form(weights)]).encode(H, core.Options(1))
     gradient = slope(X, W @ H, beta, weights) @ H.T
     assert 50 < np.count_nonzero(W[0]) < 129
     assert np.abs(np.minimum(gradient / H.sum(1).max(), W)).max() < error

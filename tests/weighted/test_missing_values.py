@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from weighted_reference import gaps, never_rises, planted
 
 from pynmf import GNMF, NMF, SFNMF
-from pynmf._core import weighted
+from pynmf._core import nmf as core
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -165,7 +165,7 @@ def test_threads_and_memory_change_no_bit(estimator, beta, form):
         ({"weights": 0}, "leave no entry"),
         ({"weights": np.ones(40)}, r"weights\[:, None\]"),
         ({"weights": -np.eye(40, 50, 2)}, "-1.0 at row 0, column 2"),
-        ({"weights": sparse.eye_array(40, 50, k=3) * np.nan}, "nan at row 0, column 3"),
+        ({"weights": sparse.eye_array(40, 50, k=3) * np.nan}, "NaN at row 0, column 3"),
         ({"weights": "heavy"}, "real numbers"),
     ],
 )
@@ -203,13 +203,15 @@ def test_a_high_rank_fills_the_gaps_of_a_video(data):
 def test_the_core_fills_gaps_and_copies_the_rest(isa, shape, dtype, order):
     rng = np.random.default_rng(0)
     X, kept = rng.integers(0, 200, shape).astype(dtype, order), rng.random(shape) < 0.5
-    W, H = rng.uniform(0, 10, (shape[0], 2)), rng.uniform(0, 10, (2, shape[1]))
-    predicted = np.minimum(np.ceil(W @ H) if dtype == np.uint8 else W @ H, 60)
-    filled = weighted.filled(X, kept.view(np.uint8), W, H, 60, 2)
-    np.testing.assert_allclose(filled, np.where(kept, X, predicted), 1e-6)
-    for arguments in [(kept.view(np.uint8)[:, 1:], W, H, 60), (kept.view(np.uint8), W, H[1:], 60)]:
-        with pytest.raises(ValueError, match=r"one shape|do not fit"):
-            weighted.filled(X, *arguments, 1)
+    kept[0, 0] = True
+    seen, counts = np.where(kept, X, 0.0).astype(float), kept.sum(0)
+    means = np.where(counts, seen.sum(0) / counts.clip(1), seen.sum() / counts.sum())
+    gains = np.divide(seen.sum(1), kept @ means, np.ones(len(X)), where=kept @ means > 0)
+    typical = np.minimum(np.outer(gains, means), seen.max())
+    for weights in (kept.view(np.uint8), 0.5 * kept, sparse.csc_array(2.0 * kept)):
+        filled = core.Dataset(X, 2, weights=[weights]).values
+        np.testing.assert_array_equal(filled[kept], X[kept])
+        np.testing.assert_allclose(filled[~kept], typical[~kept], 1e-5, 1.01 * (dtype == np.uint8))
 
 
 def test_weighted_mu_goes_on_until_it_gains_a_tenth_of_tol():

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,6 @@ from weighted_reference import gaps, loss, never_rises, planted
 
 from pynmf import GNMF, NMF, SFNMF, non_negative_factorization
 from pynmf._core import nmf as core
-from pynmf._core import weighted
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -112,9 +113,14 @@ def test_bad_starts_are_refused_in_scikit_learns_words(W, H, message):
     by_rows=st.booleans(),
 )
 def test_the_core_checks_sparse_structure(starts, indices, count, by_rows):
-    given = ((2, 2), by_rows, np.array(starts, int), np.array(indices, int), np.ones(count))
+    given = SimpleNamespace(shape=(2, 2), format="csr" if by_rows else "csc", size=count)
+    given.indptr, given.indices, given.data = (
+        np.array(starts, int),
+        np.array(indices, int),
+        np.ones(count),
+    )
     try:
-        error = weighted.Observations(given, [], 1).error(np.ones((2, 1)), np.ones((1, 2)), 1)
+        error = core.Dataset(given, beta=1).error(np.ones((2, 1)), np.ones((1, 2)))
     except ValueError as refusal:
         error = str(refusal)
     assert (
@@ -126,22 +132,23 @@ def test_the_core_checks_sparse_structure(starts, indices, count, by_rows):
 
 def test_the_core_checks_its_other_arguments():
     X, W, H = np.ones((3, 4)), np.ones((3, 2)), np.ones((2, 4))
-    good = weighted.Observations(X, [], 1)
+    good = core.Dataset(X, beta=1)
     for call, message in [
-        (lambda: weighted.Observations(X, [X.T], 1).error(W, H, 1), "shape of X"),
-        (lambda: weighted.Observations(X, [-X], 1).error(W, H, 1), "Negative"),
-        (lambda: weighted.Observations(X, [], np.nan).error(W, H, 1), "beta"),
-        (lambda: good.error(W, H.T, 1), "shapes"),
-        (lambda: good.basis_gradient(-W, H, 1), "nonnegative"),
-        (lambda: good.encode(H[:0], core.Penalty(), 1), "rank"),
-        (lambda: good.encode(H, core.Penalty(core.Precision.autoregressive(9, [1]), 1), 1), "row"),
-        (lambda: weighted.Solver(good, core.Options(2, fixed=3), 1), "fixed"),
-        (lambda: weighted.Solver(good, core.Options(2), 1).advance(1, 1), "needs a start"),
-        (lambda: weighted.Solver(good, core.Options(2), 1).basis(), "needs a start"),
+        (lambda: core.Dataset(X, beta=1, weights=[X.T]).error(W, H), "shape of X"),
+        (lambda: core.Dataset(X, beta=1, weights=[-X]).error(W, H), "Negative"),
+        (lambda: core.Dataset(X, beta=np.nan).error(W, H), "beta"),
+        (lambda: good.error(W, H.T), "shapes"),
+        (lambda: good.basis_gradient(-W, H), "nonnegative"),
+        (lambda: good.encode(H[:0], core.Options(1)), "rank"),
         (
-            lambda: weighted.Solver(good, core.Options(2), 1).start_near(W[:0], H[:0], 1),
-            "one factor",
+            lambda: good.encode(
+                H, core.Options(1, core.Penalty(core.Precision.autoregressive(9, [1]), 1))
+            ),
+            "row",
         ),
+        (lambda: good.solver(core.Options(2, fixed=3)), "fixed"),
+        (lambda: good.solver(core.Options(2)).advance(1, 1), "needs a start"),
+        (lambda: good.solver(core.Options(2)).basis(), "needs a start"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -12,6 +12,7 @@
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// The cost of matching frame x with frame y.
@@ -92,3 +93,4 @@ void dtw_nearest(SeriesList<float> queries, SeriesList<float> candidates, View<I
                  View<double> distances, const DtwOptions& = {}, const Execution& = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

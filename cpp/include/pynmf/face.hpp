@@ -7,6 +7,7 @@
 
 #include "pynmf/vision.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// A rectangle from its top left corner. Pixel (i, j) covers [j, j + 1) x [i, i + 1).
@@ -33,8 +34,9 @@ struct Cascade {
 /// Every square with a side from `smallest` to `largest` pixels that the cascade accepts.
 /// The smallest come first. A real face gives a cluster of them.
 template <class T>
-std::vector<Box> detect(View<const T> image, const Cascade& cascade, double smallest,
-                        double largest, const Execution& execution = {});
+[[gnu::visibility("default")]] std::vector<Box> detect(View<const T> image, const Cascade& cascade,
+                                                       double smallest, double largest,
+                                                       const Execution& execution = {});
 
 /// Where a face's square lies in an image.
 struct Placement {
@@ -47,7 +49,8 @@ struct Placement {
 /// Cuts out a part of a face, upright. `part` is in shares of the face's square. Beyond the image,
 /// its edge is repeated.
 template <class T>
-void crop(View<const T> image, Placement face, Box part, View<T> result, Levels levels = {});
+[[gnu::visibility("default")]] void crop(View<const T> image, Placement face, Box part,
+                                         View<T> result, Levels levels = {});
 
 /// Follows a face as it shifts, tilts, turns and comes closer. Each image is matched to the first
 /// view if it can be, and otherwise to the image before it and to other views seen on the way.
@@ -85,3 +88,4 @@ class Tracker {
 };
 
 }  // namespace pynmf
+#pragma GCC visibility pop

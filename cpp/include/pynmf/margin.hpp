@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "pynmf/precision.hpp"
+#include "pynmf/solver.hpp"
 #include "pynmf/source.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// The terms that WholeImageSolver adds to the squared error. With X (n samples by m pixels)
@@ -32,6 +34,9 @@ struct WholeImageModel {
   /// If not empty (n by m), the classifier sees these rows projected on H; otherwise the codes.
   /// They are copied by the solver's constructor, in float unless both they and X are double.
   Data projected = {};
+
+  Index rank = 1;     ///< Of the default start.
+  double tol = 1e-3;  ///< As in Options.
 };
 
 /// The penalties of F at a pair of factors, and their gradients.
@@ -41,15 +46,20 @@ struct WholeImagePenalty {
   Matrix codes_gradient;  ///< n by k.
 };
 
-/// Block descent on F. Call start(), then the three updates in turn. None raises objective().
-/// One solver serves one thread at a time.
-class WholeImageSolver {
+/// Block descent on F. An iteration is the three updates in turn. None raises objective().
+class WholeImageSolver : public FactorSolver {
  public:
   /// Copies x. Products with it are taken in double if it is double, and otherwise in float.
   WholeImageSolver(const Data& x, const WholeImageModel& model, const Execution& execution = {});
   WholeImageSolver(WholeImageSolver&&) noexcept;
-  ~WholeImageSolver();
+  ~WholeImageSolver() override;
 
+  /// From factors that fit well without penalties. It reads the x of the constructor again.
+  void start(std::uint64_t seed = 0, const Execution& execution = {}) override;
+  void start_from(View<const double> codes, View<const double> basis,
+                  const Execution& execution = {}) override {
+    start(basis, codes, execution);
+  }
   /// Begins afresh from a basis (k by m) and codes (n by k), whose product may have any scale.
   void start(View<const double> basis, View<const double> codes, const Execution& execution = {});
 
@@ -57,16 +67,19 @@ class WholeImageSolver {
   void update_codes(const Execution& execution = {});
   void update_margin(const Execution& execution = {});
 
-  double objective() const;  ///< F. Times n spread()^2, it is in the units of x squared.
+  double objective() const override;  ///< F. Times n spread()^2, it is in the units of x squared.
   double spread() const;
-  Matrix basis() const;  ///< k by m.
-  Matrix codes() const;  ///< n by k, in the units of x.
+  Matrix basis() const override;  ///< k by m.
+  Matrix codes() const;           ///< n by k, in the units of x.
+  Matrix coefficients() const override { return codes(); }
 
   /// Under the present W, and with codes in units of spread().
   WholeImagePenalty penalty(View<const double> basis, View<const double> codes,
                             const Execution& execution = {}) const;
 
  private:
+  Progress step(const Execution& execution) override;
+
   struct State;
   State& started() const;
   std::unique_ptr<State> state_;
@@ -98,3 +111,4 @@ MarginFit fit_margin(View<const double> features, const std::vector<Index>& labe
 Matrix dispersion_product(View<const double> images, Index image_width);
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "pynmf/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// A row-major matrix of doubles.
@@ -41,3 +42,4 @@ class Matrix {
 };
 
 }  // namespace pynmf
+#pragma GCC visibility pop

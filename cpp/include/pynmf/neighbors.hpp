@@ -3,6 +3,7 @@
 
 #include "pynmf/source.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// Distances and norms are those of the data times the `scale` given to nearest_rows().
@@ -18,3 +19,4 @@ NearestRows nearest_rows(const Data& data, double scale, Index count,
                          const Execution& execution = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -1,34 +1,20 @@
-// NMF, slow-feature NMF and graph-regularised NMF under the squared loss.
+// NMF, slow-feature NMF and graph-regularised NMF.
 //
-// X (frames x pixels) ~ W H, with coefficients W >= 0 (frames x rank) and a basis H >= 0. With w_k
-// a column of W and h_k a row of H, the solver minimises
+// X (frames x pixels) ~ W H, with coefficients W >= 0 (frames x rank) and a basis H >= 0. A fit
+// minimises J, the loss of dataset.hpp plus the penalty of penalty.hpp. Without shrinkage the rows
+// of H that it returns have unit length. factorize() does all of it, for any loss and storage:
 //
-//     J = |X - WH|^2 + weight * sum_k |h_k|^2 w_k' L w_k
-//
-// which no rescaling of the factors changes, and returns rows h_k of unit length.
+//     pynmf::factorize(x, {.rank = 10});
+//     pynmf::factorize(pynmf::Observations{.values = x, .weights = {known}, .beta = 1}, {.rank =
+//     10});
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <vector>
+#include "pynmf/dataset.hpp"
+#include "pynmf/penalty.hpp"
+#include "pynmf/solver.hpp"
 
-#include "pynmf/precision.hpp"
-#include "pynmf/source.hpp"
-
+#pragma GCC visibility push(default)
 namespace pynmf {
-
-/// Adds 2 l1 sum(F) + l2 |F|^2 to J, for a factor F. Factors then keep the scale they reach.
-struct Shrinkage {
-  double l1 = 0, l2 = 0;
-  bool active() const { return l1 > 0 || l2 > 0; }
-};
-
-/// Either a precision matrix with its weight, or shrinkage.
-struct Penalty {
-  Precision precision = {};
-  double weight = 0;
-  Shrinkage coefficients = {}, basis = {};
-};
 
 enum class Method {
   cd,         ///< Coordinate descent with extrapolation.
@@ -47,8 +33,9 @@ struct Options {
   Index fixed = 0;  ///< How many leading rows of the basis of start_from() keep their direction.
 };
 
-/// Ties the coefficients to those of another sequence. Frame t's squared error gets the weight d_t,
-/// and J gains  strength * sum_t d_t |W_t|^2 - 2 <pull, W> + constant,  for a basis of unit length.
+/// Couples the coefficients to those of another sequence. Frame t's squared error gets the weight
+/// d_t, and J gains  strength * sum_t d_t |W_t|^2 - 2 <pull, W> + constant,  for a basis of unit
+/// length.
 struct Coupling {
   std::vector<double> frame_weights = {};  ///< d, all positive. Empty means ones.
   double strength = 0;
@@ -59,23 +46,20 @@ struct Coupling {
 /// Whether a fit of this shape is quicker on the transposed data, and may use it.
 bool prefers_transpose(Index rows, Index cols, const Options& options);
 
-/// One fit. Give it a start, then call advance(). After an exception, give it a new start.
-class Solver {
+/// The solver of the squared loss, without weights.
+class Solver : public FactorSolver {
  public:
   /// Checks the data, which must outlive the solver.
   Solver(const Data& data, Options options, const Execution& execution = {});
+  Solver(const Dataset& data, Options options, const Execution& execution = {});
   Solver(std::shared_ptr<Source> source, Options options);
   Solver(Solver&&) noexcept;
-  ~Solver();
+  ~Solver() override;
 
-  /// The default start: the most distinct frames, which "cd" refines on samples of the pixels.
-  /// Seeds other than 0 give other starts.
-  void start(std::uint64_t seed = 0, const Execution& execution = {});
+  /// From the most distinct frames, which "cd" refines on samples of the pixels.
+  void start(std::uint64_t seed = 0, const Execution& execution = {}) override;
   void start_from(View<const double> coefficients, View<const double> basis,
-                  const Execution& execution = {});
-
-  /// Runs until convergence, for at most `iterations` more. Returns converged().
-  bool advance(Index iterations, const Execution& execution = {});
+                  const Execution& execution = {}) override;
 
   /// The two block steps of an iteration, without extrapolation. Neither raises J.
   void update_coefficients(const Execution& execution = {});
@@ -85,26 +69,30 @@ class Solver {
   /// is transposed cannot be coupled: give it a precision matrix, or a source of your own making.
   void couple(Coupling coupling, const Execution& execution = {});
 
-  Matrix coefficients() const;  ///< frames x rank
-  Matrix basis() const;         ///< rank x pixels
-  double objective() const;
+  Matrix coefficients() const override;
+  Matrix basis() const override;
+  double objective() const override;
   /// |X_t - W_t H|^2 for each frame t, unweighted.
   std::vector<double> frame_errors(const Execution& execution = {}) const;
-  /// J after each iteration since the start.
-  const std::vector<double>& history() const;
-  bool converged() const;
 
  private:
+  Progress step(const Execution& execution) override;
+
   class Implementation;
   std::unique_ptr<Implementation> self_;
 };
 
-/// The coefficients (frames x rank) that minimise J for a given basis.
-Matrix encode(const Data& data, View<const double> basis, const Penalty& penalty = {},
-              const Execution& execution = {});
+/// The solver for the dataset's loss. It refuses options that cannot be combined.
+std::unique_ptr<FactorSolver> make_solver(const Dataset& data, Options options,
+                                          const Execution& execution = {});
 
-/// |X - WH|, from the residual itself.
-double reconstruction_error(const Data& data, View<const double> coefficients,
+/// The coefficients (frames x rank) that minimise J for a given basis. Outside 1 <= beta <= 2 the
+/// loss is not convex, and the minimum is a local one. Only Method::published changes the answer.
+Matrix encode(const Dataset& data, Reals basis, const Penalty& penalty = {},
+              const Execution& execution = {}, Method method = Method::cd);
+
+/// The root of the loss: by default |X - WH|.
+double reconstruction_error(const Dataset& data, View<const double> coefficients,
                             View<const double> basis, const Execution& execution = {});
 
 struct Factorization {
@@ -113,8 +101,32 @@ struct Factorization {
   bool converged;
 };
 
-/// A whole fit from the default start. The coefficients are those of encode().
-Factorization factorize(const Data& data, const Options& options, Index max_iterations = 200,
+/// A whole fit from the default start. The basis is rounded to the precision of the data, and the
+/// coefficients are those of encode().
+Factorization factorize(const Dataset& data, const Options& options, Index max_iterations = 200,
                         const Execution& execution = {});
 
+// The same for X that is not checked yet: a View, Data, SparseData or Observations.
+template <class X>
+concept Unchecked = std::is_convertible_v<X, Entries> || std::is_same_v<X, Observations>;
+
+template <Unchecked X = Observations>
+Matrix encode(const X& x, View<const double> basis, const Penalty& penalty = {},
+              const Execution& execution = {}) {
+  return encode(Dataset(x, execution), basis, penalty, execution);
+}
+
+template <Unchecked X = Observations>
+double reconstruction_error(const X& x, View<const double> coefficients, View<const double> basis,
+                            const Execution& execution = {}) {
+  return reconstruction_error(Dataset(x, execution), coefficients, basis, execution);
+}
+
+template <Unchecked X = Observations>
+Factorization factorize(const X& x, const Options& options, Index max_iterations = 200,
+                        const Execution& execution = {}) {
+  return factorize(Dataset(x, execution), options, max_iterations, execution);
+}
+
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 enum class Phase : std::uint8_t { neutral, onset, apex, offset };
@@ -21,3 +22,4 @@ std::vector<Phase> segment(View<const double> envelope, double prominence = 0.25
                            const Execution& execution = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -9,8 +9,13 @@
 #include "pynmf/matrix.hpp"
 
 namespace pynmf {
-
+class FrameSweep;
+class Splitting;
 struct Stencil;
+}  // namespace pynmf
+
+#pragma GCC visibility push(default)
+namespace pynmf {
 
 /// A symmetric, positive semidefinite matrix with a row for each frame: banded, or a graph's
 /// Laplacian. The default one is empty, and penalises nothing.
@@ -21,7 +26,7 @@ class Precision {
   /// The precision of w[t] = phi[0] w[t-1] + phi[1] w[t-2] + ... + noise. One coefficient, in
   /// [-1, 1], gives the tridiagonal matrix of slow-feature NMF; {2, -1} penalises curvature.
   /// `lengths` cuts the frames into clips with nothing across the cuts. `times`, for one
-  /// coefficient, loosens the tie between frames that are further apart than usual.
+  /// coefficient, weakens the link between frames that are further apart than usual.
   static Precision autoregressive(Index frames, const std::vector<double>& phi = {1},
                                   std::vector<Index> lengths = {},
                                   std::span<const double> times = {});
@@ -82,3 +87,4 @@ class Precision {
 };
 
 }  // namespace pynmf
+#pragma GCC visibility pop

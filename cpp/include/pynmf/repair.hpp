@@ -6,6 +6,7 @@
 
 #include "pynmf/source.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// An image of unit length is v'B plus noise, where each v_j has mean zero.
@@ -32,3 +33,4 @@ std::vector<double> repair_occlusions(const Data& images, const AppearanceModel&
                                       View<double> out, const Execution& execution = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "pynmf/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// Thrown by a call whose cancel hook returned true.
@@ -49,3 +50,4 @@ BuildInfo build_info();
 void use_isa(const std::string& name);
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -15,6 +15,7 @@
 #include "pynmf/matrix.hpp"
 #include "pynmf/runtime.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// A dense matrix. Bytes and floats are factorised in single precision, doubles in double.
@@ -120,3 +121,4 @@ std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double 
                                         double density = 1);
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "pynmf/source.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// A CSR matrix, or with `by_rows` off a CSC one, in the caller's memory. No entry is listed twice.
@@ -26,3 +27,4 @@ Matrix project(const SparseData& data, double scale, View<const double> basis,
                const Execution& execution);
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -17,6 +17,7 @@
 
 #include "pynmf/nmf.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// Matched frames (i, j), from the first two to the last two in unit steps, as dtw() returns them.
@@ -28,7 +29,7 @@ using Sources = Pair<std::shared_ptr<Source>>;
 
 struct WarpOptions {
   Index rank = 1;
-  /// For each sequence, a precision matrix with its weight. Shrinkage is refused.
+  /// For each sequence, a precision matrix with its weight. Nothing else is accepted.
   Pair<Penalty> penalties = {};
   double coupling = 1;
   /// Added to J for each step of the path that is not diagonal.
@@ -43,9 +44,8 @@ struct WarpOptions {
   double tol = 3e-3;
 };
 
-/// One joint fit: two coupled Solvers, and DTW between their steps. Give it a start, then call
-/// advance(). After an exception, give it a new start.
-class WarpSolver {
+/// One joint fit: two coupled Solvers, and DTW between their steps.
+class WarpSolver : public IterativeSolver {
  public:
   /// Checks the data, which must outlive the solver.
   WarpSolver(const Data& first, const Data& second, WarpOptions options,
@@ -55,33 +55,27 @@ class WarpSolver {
   /// Factorises the first sequence alone, and carries its coefficients along `path` to the second.
   void start(WarpPath path, std::uint64_t seed = 0, const Execution& execution = {});
 
-  /// Runs until convergence, for at most `iterations` more. Returns converged().
-  bool advance(Index iterations, const Execution& execution = {});
-
   const WarpPath& path() const { return path_; }
   /// Sequence n (0 or 1) is about coefficients(n) basis(n), in its own units.
   Matrix coefficients(int n) const { return solvers_.at(n).coefficients(); }
   Matrix basis(int n) const { return solvers_.at(n).basis(); }
   /// J takes sequence n, and so its coefficients, times this.
   double scale(int n) const { return scales_.at(n); }
-  /// J after each iteration since the start.
-  const std::vector<double>& history() const { return history_; }
-  bool converged() const { return converged_; }
+  double objective() const override { return objective_; }
 
  private:
   Coupling coupling_for(int n) const;
   Matrix warp_features(int n, bool with_errors, const Execution& execution) const;
-  double objective(const Pair<Matrix>& features) const;
-  double iterate(const Execution& execution);
-  double iterate_as_published(const Execution& execution);
+  Pair<Matrix> both_features(bool with_errors, const Execution& execution) const;
+  double evaluate(const Pair<Matrix>& features) const;
+  Progress step(const Execution& execution) override;
 
   WarpOptions options_;
   Pair<Layout> layouts_;
   Pair<Solver> solvers_;
   Pair<double> scales_ = {1, 1};
   WarpPath path_;
-  std::vector<double> history_;
-  bool converged_ = false;
+  double objective_ = 0;
 };
 
 struct WarpedFactorization {
@@ -98,3 +92,4 @@ WarpedFactorization factorize_warped(const Data& first, const Data& second, Warp
                                      const Execution& execution = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

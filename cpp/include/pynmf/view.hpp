@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 using Index = std::ptrdiff_t;
@@ -34,3 +35,4 @@ struct View {
 };
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace pynmf {
 
 /// Images of one shape, in memory that someone else owns.
@@ -30,12 +31,12 @@ struct Levels {
 /// Sets each pixel of `result` to the mean of the area of `image` that it covers.
 /// Turned and mirrored views are read in memory order, so they cost little more.
 template <class T>
-void resize(View<const T> image, View<T> result, Levels levels = {});
+[[gnu::visibility("default")]] void resize(View<const T> image, View<T> result, Levels levels = {});
 
 /// The brightness of a colour image, weighted as in ITU-R BT.601. `red` is its first channel;
 /// green and blue each lie `channel_stride` elements further on. `result` has contiguous rows.
 template <class T>
-void luma(View<const T> red, Index channel_stride, View<T> result);
+[[gnu::visibility("default")]] void luma(View<const T> red, Index channel_stride, View<T> result);
 
 /// Removes shake and flicker: fits each frame's shift and gain to the median frame, with a loss
 /// that ignores the parts that really change, and writes the frame with both undone. What a frame
@@ -44,6 +45,8 @@ void luma(View<const T> red, Index channel_stride, View<T> result);
 ///
 /// Returns a row for each frame: how far its content lay right and down, in pixels, and its gain.
 template <class T>
-Matrix stabilize(Frames<const T> frames, Frames<T> result, const Execution& execution = {});
+[[gnu::visibility("default")]] Matrix stabilize(Frames<const T> frames, Frames<T> result,
+                                                const Execution& execution = {});
 
 }  // namespace pynmf
+#pragma GCC visibility pop

@@ -1,16 +1,30 @@
-// Values for the entries that a mask leaves out, so that a start can treat X as complete.
+// Values for the entries of dense X that have no weight, so that a start can treat X as complete.
 #pragma once
 
-#include "pynmf/nmf.hpp"
+#include <optional>
 
-namespace pynmf::weighted {
+#include "data/entries.hpp"
 
-using Kept = View<const std::uint8_t>;  // 1 where an entry of X counts, and 0 in a gap.
+namespace pynmf {
 
-// out = X, with WH in its gaps, but no more than `ceiling`. Bytes are rounded up.
-// Either the rows of `out` are contiguous, or its columns.
-template <class T>
-void fill_gaps(View<const T> x, Kept kept, View<const double> w, View<const double> h,
-               double ceiling, View<T> out, const Execution& execution);
+class Gaps {
+ public:
+  // Nothing if X is sparse or has no gaps. The weights and masks must have been checked.
+  static std::optional<Gaps> of(const Observations& observations, const Execution& execution);
 
-}  // namespace pynmf::weighted
+  // Whether the gaps are only whole rows or columns.
+  bool whole_lines() const { return !known_.row_stride || !known_.col_stride; }
+
+  // X with WH in its gaps, but no more than `ceiling`. Bytes are rounded up.
+  Copy filled(View<const double> w, View<const double> h, double ceiling,
+              const Execution& execution) const;
+  // Each gap gets its column's mean, times the brightness of the rest of its row.
+  Copy with_typical_values(const Execution& execution) const;
+
+ private:
+  Data x_;
+  Copy flags_;
+  View<const std::uint8_t> known_;  // 1 where an entry counts, and 0 in a gap.
+};
+
+}  // namespace pynmf

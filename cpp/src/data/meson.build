@@ -1,8 +1,8 @@
 core_sources += files(
+  'dataset.cpp',
   'dense_source.cpp',
   'gaps.cpp',
   'panel_source.cpp',
-  'products.cpp',
   'sparse_source.cpp',
   'survey.cpp',
 )

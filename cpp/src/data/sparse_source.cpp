@@ -3,36 +3,15 @@
 #include <limits>
 #include <numeric>
 
+#include "data/entries.hpp"
 #include "data/panel_source.hpp"
 #include "data/sparse_kernels.hpp"
-#include "data/survey.hpp"
 #include "pynmf/sparse.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace {
-
-Index line_count(const SparseData& data) { return data.by_rows ? data.rows : data.cols; }
-
-Index line_start(const SparseData& data, Index line) {
-  return std::visit([&](auto starts) { return Index(starts[line]); }, data.starts);
-}
-
-// Calls visit(line, place, value) for each entry of lines `first` to `last`.
-template <class Visit>
-void for_each_entry(const SparseData& data, Index first, Index last, const Execution& execution,
-                    const Visit& visit) {
-  std::visit(
-      [&](auto indices, auto values) {
-        for (Index line = first; line < last; ++line) {
-          if (line % 256 == 0) execution.poll();
-          for (Index at = line_start(data, line), end = line_start(data, line + 1); at < end; ++at)
-            visit(line, Index(indices[at]), double(values[at]));
-        }
-      },
-      data.indices, data.values);
-}
 
 // Lines in the form that the kernels read.
 template <class T>

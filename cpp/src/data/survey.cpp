@@ -1,11 +1,10 @@
 // Checking and scaling dense data.
-#include "data/survey.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <sstream>
 
 #include "data/basis_kernels.hpp"
+#include "data/entries.hpp"
 #include "pynmf/source.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"

@@ -1,0 +1,1 @@
+core_sources += files('check.cpp', 'factorize.cpp', 'singular_pairs.cpp', 'solver.cpp')

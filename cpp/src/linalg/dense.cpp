@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "linalg/sums.hpp"
+#include "pynmf/linalg.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/parallel.hpp"
 
@@ -187,5 +189,28 @@ void Nnls::solve(View<const double> targets, View<T> x, const Execution& executi
 
 template void Nnls::solve(View<const double>, View<float>, const Execution&) const;
 template void Nnls::solve(View<const double>, View<double>, const Execution&) const;
+
+double inner(const double* a, const double* b, Index size) {
+  return sum_of(size, [=](Index i) { return a[i] * b[i]; });
+}
+
+void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
+  for (Index k = 0; k < matrix.rows(); ++k) {
+    const double scale = scales[k];
+    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= scale;
+  }
+}
+
+Matrix gram_of_rows(const Data& a, const Execution& execution) {
+  return std::visit([&](auto rows) { return gram_of_rows(rows, execution); }, a);
+}
+
+template <class T>
+void product(View<const T> a, const Data& b, View<T> out, const Execution& execution) {
+  std::visit([&](auto right) { Tiled<T>(right).combine(a, out, execution); }, b);
+}
+
+template void product(View<const float>, const Data&, View<float>, const Execution&);
+template void product(View<const double>, const Data&, View<double>, const Execution&);
 
 }  // namespace pynmf

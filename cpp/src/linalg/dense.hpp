@@ -10,6 +10,12 @@
 
 namespace pynmf {
 
+// The sum of products of two arrays.
+double inner(const double* a, const double* b, Index size);
+
+// Multiplies each row by its scale.
+void scale_rows(Matrix& matrix, const std::vector<double>& scales);
+
 // out = a b, in the precision T. Quickest when b has many columns. T is float or double.
 template <class T>
 void multiply(View<const T> a, View<const T> b, View<T> out, const Execution& execution);

@@ -11,11 +11,13 @@ core_sources += files(
   'weighted/local_model.cpp',
   'weighted/pass.cpp',
   'weighted/problem.cpp',
-  'weighted/smoothing.cpp',
+  'weighted/scale_free.cpp',
   'weighted/solver.cpp',
+  'weighted/start.cpp',
   'whole_image/hinge.cpp',
   'whole_image/penalties.cpp',
   'whole_image/solver.cpp',
+  'whole_image/start.cpp',
   'whole_image/sweep.cpp',
 )
 kernel_sources += files('weighted/batch_kernels.cpp', 'whole_image/kernels.cpp')

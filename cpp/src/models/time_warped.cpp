@@ -29,8 +29,8 @@ WarpOptions checked(WarpOptions options, const Sources& sources) {
         sources[n]->layout.scale > 1e-100 && sources[n]->layout.scale < 1e100,
         "the largest entry of each sequence must lie between 1e-100 and 1e100; rescale it");
     const Penalty& penalty = options.penalties[n];
-    require_that(!penalty.coefficients.active() && !penalty.basis.active(),
-                 "a time-warped fit takes no shrinkage");
+    require_that(!penalty.shrinks() && !penalty.extra,
+                 "a time-warped fit takes no shrinkage or sparsity");
     const Matrix& guide = options.guides[n];
     require_that(guide.cols() == options.guides[0].cols() &&
                      (guide.cols() == 0 || guide.rows() == sources[n]->layout.rows),
@@ -55,7 +55,7 @@ void check_path(const WarpPath& path, Index rows, Index cols) {
 }
 
 std::shared_ptr<Source> source_of(const Data& data, const Execution& execution) {
-  return dense_source(data, unit_scale(checked_maximum(data, execution)), false);
+  return Dataset(data, execution).source(false, execution);
 }
 
 Options options_for(const WarpOptions& options, int n) {
@@ -109,8 +109,7 @@ WarpSolver::WarpSolver(const Sources& sources, WarpOptions options, const Execut
 void WarpSolver::start(WarpPath path, std::uint64_t seed, const Execution& execution) {
   check_path(path, layouts_[0].rows, layouts_[1].rows);
   path_.clear();
-  history_.clear();
-  converged_ = false;
+  restart();
   solvers_[0].start(seed, execution);
 
   Matrix carried = matched_sums(path, 1, coefficients(0), scales_[0] / scales_[1]);
@@ -121,6 +120,7 @@ void WarpSolver::start(WarpPath path, std::uint64_t seed, const Execution& execu
   solvers_[1].start_from(carried.view(), flat.view(), execution);
   for (int step = 0; step < settling_steps; ++step) solvers_[1].update_basis(execution);
   path_ = std::move(path);
+  objective_ = evaluate(both_features(true, execution));
 }
 
 // In the units of sequence n. The constant makes its solver's objective a sum of squares.
@@ -151,7 +151,11 @@ Matrix WarpSolver::warp_features(int n, bool with_errors, const Execution& execu
   return features;
 }
 
-double WarpSolver::objective(const Pair<Matrix>& features) const {
+Pair<Matrix> WarpSolver::both_features(bool with_errors, const Execution& execution) const {
+  return {warp_features(0, with_errors, execution), warp_features(1, with_errors, execution)};
+}
+
+double WarpSolver::evaluate(const Pair<Matrix>& features) const {
   const Index diagonal_steps = features[0].rows() + features[1].rows() - 1 - path_.size();
   double total = options_.step_penalty * (path_.size() - 1 - diagonal_steps);
   for (const auto& [i, j] : path_)
@@ -167,43 +171,26 @@ double WarpSolver::objective(const Pair<Matrix>& features) const {
   return total;
 }
 
-double WarpSolver::iterate(const Execution& execution) {
-  for (int n : {0, 1}) {
-    solvers_[n].couple(coupling_for(n), execution);
-    solvers_[n].advance(1, execution);
-  }
-  const Pair<Matrix> features = {warp_features(0, true, execution),
-                                 warp_features(1, true, execution)};
-  path_ = dtw(features[0].view(), features[1].view(), {.penalty = options_.step_penalty}, execution)
-              .path;
-  return objective(features);
-}
-
-double WarpSolver::iterate_as_published(const Execution& execution) {
-  const Pair<Matrix> codes = {warp_features(0, false, execution),
-                              warp_features(1, false, execution)};
-  path_ = dtw(codes[0].view(), codes[1].view(), {.penalty = options_.step_penalty}, execution).path;
-  Pair<Coupling> couplings = {coupling_for(0), coupling_for(1)};
-  for (int n : {0, 1}) {
-    solvers_[n].couple(std::move(couplings[n]), execution);
-    solvers_[n].advance(1, execution);
-  }
-  return objective({warp_features(0, true, execution), warp_features(1, true, execution)});
-}
-
-bool WarpSolver::advance(Index iterations, const Execution& execution) {
+// As published, the DTW step comes first, and each sequence follows the other's previous iterate.
+Progress WarpSolver::step(const Execution& execution) {
   require_that(!path_.empty(), "the solver has no start");
-  for (; iterations > 0 && !converged_; --iterations) {
-    execution.poll();
-    const bool published = options_.method == Method::published;
-    history_.push_back(published ? iterate_as_published(execution) : iterate(execution));
-    if (options_.tol == 0 || std::ssize(history_) <= window) continue;
-    // An exact fit would never stop on a relative change alone.
-    const double size = std::max(history_.back(), published ? 0 : negligible * path_.size());
-    converged_ =
-        std::abs(history_.end()[-1 - window] - history_.back()) <= window * options_.tol * size;
+  const bool published = options_.method == Method::published;
+  const auto warp = [&](const Pair<Matrix>& series) {
+    path_ =
+        dtw(series[0].view(), series[1].view(), {.penalty = options_.step_penalty}, execution).path;
+  };
+  if (published) warp(both_features(false, execution));
+  Coupling earlier = published ? coupling_for(1) : Coupling();
+  for (int n : {0, 1}) {
+    solvers_[n].couple(published && n ? std::move(earlier) : coupling_for(n), execution);
+    solvers_[n].advance(1, execution);
   }
-  return converged_;
+  const Pair<Matrix> features = both_features(true, execution);
+  if (!published) warp(features);
+  objective_ = evaluate(features);
+  // An exact fit would never stop on a relative change alone.
+  return {objective_, std::max(objective_, published ? 0 : negligible * path_.size()), options_.tol,
+          window};
 }
 
 WarpedFactorization factorize_warped(const Data& first, const Data& second, WarpPath path,

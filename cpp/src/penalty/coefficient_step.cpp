@@ -3,24 +3,45 @@
 #include <numeric>
 
 #include "fit/update_rules.hpp"
-#include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
 #include "penalty/frame_sweep.hpp"
 #include "penalty/splitting.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
+namespace {
 
-double inner(const double* a, const double* b, Index size) {
-  return sum_of(size, [=](Index i) { return a[i] * b[i]; });
+Matrix minus(Matrix a, const Matrix& b) {
+  for (Index i = 0; i < a.size(); ++i) a.data()[i] -= b.data()[i];
+  return a;
 }
 
-void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
-  for (Index k = 0; k < matrix.rows(); ++k) {
-    const double scale = scales[k];
-    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= scale;
+// Lowers J from the given W, until a round gains less than `tolerance` of what all have gained, or
+// of a hundredth of |WH|^2.
+void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const CoefficientStep& step,
+            double tolerance, const Execution& execution) {
+  FrameSweep frames(step, cross, gram, execution);
+  const bool light = step.is_light(gram);
+  const double ceiling = 1e-2 * inner(w.data(), cross.data(), w.size());
+  double gained = 0;
+  const auto is_small = [&](double gain) {
+    return gain <= tolerance * std::min(gained += gain, ceiling);
+  };
+  const auto sweep = [&](Matrix& x) {
+    light ? frames.run(x, 2) : step.descend(x, cross, gram, 1, execution);
+  };
+  const auto slope = [&](const Matrix& x) { return frames.slope(x); };
+  const auto rho =
+      light ? Splitting::best_rho(*step.precision, step.weight, gram, execution) : std::nullopt;
+  if (rho) {
+    Splitting(*step.precision, step.weight, *rho, w, cross, {gram.data(), 1, gram.size()},
+              execution)
+        .improve(w, sweep, slope, 300, is_small);
   }
+  accelerate_sweeps(w, sweep, slope, rho ? 100 : 400, is_small);
 }
+
+}  // namespace
 
 void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
   double* const out = previous.data();
@@ -28,7 +49,7 @@ void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
     out[i] = extrapolated(current.data()[i], out[i], momentum);
 }
 
-std::vector<double> CoefficientStep::curvatures(const Matrix& w, const Execution& execution) const {
+std::vector<double> CoefficientStep::energies(const Matrix& w, const Execution& execution) const {
   std::vector<double> sums(w.rows());
   if (separable()) return sums;
   for_each_range(execution, w.rows(), row_cost(w.cols()), [&](Index first, Index last) {
@@ -41,14 +62,23 @@ std::vector<double> CoefficientStep::curvatures(const Matrix& w, const Execution
   return sums;
 }
 
+// The tangent of `extra` grows as |h|, which is at most (1 + |h|^2) / 2.
+std::vector<double> CoefficientStep::curvatures(const Matrix& w, const Execution& execution) const {
+  std::vector<double> sums = energies(w, execution);
+  if (sizes.empty()) return sums;
+  const Matrix slopes = extra->slopes(w, sizes);
+  for (Index k = 0; k < w.rows(); ++k) sums[k] += inner(slopes.row(k), w.row(k), w.cols());
+  return sums;
+}
+
 double CoefficientStep::attraction(const Matrix& w, Index k) const {
   return coupling.pull.empty() ? 0 : inner(coupling.pull.row(k), w.row(k), w.cols());
 }
 
-double CoefficientStep::penalty(const Matrix& w, const Execution& execution) const {
-  const std::vector<double> curvature = curvatures(w, execution);
-  double sum = coupling.constant;
-  for (Index k = 0; k < w.rows(); ++k) sum += curvature[k] - 2 * attraction(w, k);
+double CoefficientStep::value(const Matrix& w, const Execution& execution) const {
+  const std::vector<double> energy = energies(w, execution);
+  double sum = coupling.constant + (extra ? extra->value(w, sizes) : 0);
+  for (Index k = 0; k < w.rows(); ++k) sum += energy[k] - 2 * attraction(w, k);
   if (shrinkage.active()) {
     sum += 2 * shrinkage.l1 * std::reduce(w.data(), w.data() + w.size()) +
            shrinkage.l2 * inner(w.data(), w.data(), w.size());
@@ -74,7 +104,7 @@ double CoefficientStep::objective(const Matrix& w, const Matrix& cross, const Ma
   const double fit = coupling.frame_weights.empty()
                          ? inner(w.data(), cross.data(), w.size())
                          : inner(weighted(w).data(), cross.data(), w.size());
-  return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + penalty(w, execution);
+  return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + value(w, execution);
 }
 
 bool CoefficientStep::is_light(const Matrix& gram) const {
@@ -92,6 +122,12 @@ double CoefficientStep::sweep_cost(const Matrix& gram, Index frames) const {
 
 void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram, int sweeps,
                               const Execution& execution) const {
+  if (!extra) return descend_quadratic(w, cross, gram, sweeps, execution);
+  descend_quadratic(w, minus(cross, extra->slopes(w, sizes)), gram, sweeps, execution);
+}
+
+void CoefficientStep::descend_quadratic(Matrix& w, const Matrix& cross, const Matrix& gram,
+                                        int sweeps, const Execution& execution) const {
   const Index rank = w.rows(), frames = w.cols();
   if (separable() && !shrinkage.active())
     return pynmf::descend(gram, cross.view(), w.view(), sweeps, frozen, execution);
@@ -135,11 +171,25 @@ void CoefficientStep::descend(Matrix& w, const Matrix& cross, const Matrix& gram
   }
 }
 
+Matrix CoefficientStep::solve(Matrix cross, const Matrix& gram, double tolerance,
+                              const Execution& execution) const {
+  const auto quadratic = [&](Matrix targets) {
+    Matrix w = smooths() ? Matrix(targets.rows(), targets.cols()) : std::move(targets);
+    Nnls(gram).solve(smooths() ? targets.view() : w.view(), w.view(), execution);
+    if (smooths()) smooth(w, targets, gram, {precision, weight}, tolerance, execution);
+    return w;
+  };
+  if (!extra) return quadratic(std::move(cross));
+  return solve_by_tangents(*extra, gram.rows(), sizes,
+                           [&](const Matrix& slopes) { return quadratic(minus(cross, slopes)); });
+}
+
 void CoefficientStep::multiply(Matrix& w, const Matrix& cross, const Matrix& gram, double sigma,
                                double delta, const Execution& execution) const {
   const FlushSubnormals flush;
   const Index rank = w.rows(), frames = w.cols();
   Matrix numerator = weighted(cross);
+  const Matrix slopes = extra ? extra->slopes(w, sizes) : Matrix();
   const auto denominator = [&](const Matrix& x, bool with_numerator) {
     Matrix product = pynmf::multiply(gram.view(), x.view(), execution);
     for_each_range(execution, rank, row_cost(frames), [&](Index first, Index last) {
@@ -151,6 +201,7 @@ void CoefficientStep::multiply(Matrix& w, const Matrix& cross, const Matrix& gra
           product(k, t) = frame_weight(t) * (product(k, t) + coupling.strength * x(k, t)) +
                           weight * parts(0, t) + shrinkage.l1 + shrinkage.l2 * x(k, t);
         }
+        for (Index t = 0; t < frames && extra; ++t) product(k, t) += slopes(k, t);
         for (Index t = 0; t < frames && with_numerator; ++t)
           numerator(k, t) +=
               weight * parts(1, t) + (coupling.pull.empty() ? 0 : coupling.pull(k, t));

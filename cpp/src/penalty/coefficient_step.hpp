@@ -4,17 +4,27 @@
 // and `gram` is H H'.
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
+#include "linalg/dense.hpp"
 #include "pynmf/nmf.hpp"
 
 namespace pynmf {
 
-// Each row w of W pays w'Qw - 2 pull'w + 2 l1 sum(w) + l2 |w|^2, with Q = weight L + strength D.
+// A heavier penalty flattens the coefficients no further, and only magnifies their rounding.
+constexpr double heaviest_weight = 1e15;
+
+// Each row w of W pays w'Qw - 2 pull'w + 2 l1 sum(w) + l2 |w|^2, with Q = weight L + strength D,
+// and all of W pays `extra`.
 struct CoefficientStep {
   const Precision* precision = nullptr;
   double weight = 0;
   Coupling coupling = {};  // Its pull is rank x frames.
   Shrinkage shrinkage = {};
   Index frozen = 0;
+  const CoefficientPenalty* extra = nullptr;
+  std::vector<double> sizes = {};  // For `extra`, which waits until they are known.
 
   bool smooths() const { return weight > 0 && precision && !precision->empty(); }
   bool coupled() const {
@@ -25,10 +35,11 @@ struct CoefficientStep {
     return coupling.frame_weights.empty() ? 1 : coupling.frame_weights[t];
   }
 
-  // w'Qw for each row, and pull'w for row k.
+  // For each row, the c for which c |h|^2 bounds its penalty in the basis step, given |h| = 1 now.
   std::vector<double> curvatures(const Matrix& w, const Execution& execution) const;
+  // pull'w for row k.
   double attraction(const Matrix& w, Index k) const;
-  double penalty(const Matrix& w, const Execution& execution) const;
+  double value(const Matrix& w, const Execution& execution) const;
   // What it costs to apply Q to a row, as sweep_cost() counts.
   double row_cost(Index frames) const {
     return 30.0 * (frames + (smooths() ? precision->links() : 0));
@@ -51,13 +62,30 @@ struct CoefficientStep {
                const Execution& execution) const;
   void multiply(Matrix& w, const Matrix& cross, const Matrix& gram, double sigma, double delta,
                 const Execution& execution) const;
+  // The minimum itself, to this relative tolerance. Not for a coupled or shrunk step.
+  Matrix solve(Matrix cross, const Matrix& gram, double tolerance,
+               const Execution& execution) const;
+
+ private:
+  // w'Qw for each row.
+  std::vector<double> energies(const Matrix& w, const Execution& execution) const;
+  void descend_quadratic(Matrix& w, const Matrix& targets, const Matrix& gram, int sweeps,
+                         const Execution& execution) const;
 };
 
-// The sum of products of two arrays.
-double inner(const double* a, const double* b, Index size);
-
-// Multiplies each row by its scale.
-void scale_rows(Matrix& matrix, const std::vector<double>& scales);
+// The u (rank x frames) that is least under `extra`, given solve(slopes), which is least under a
+// tangent of it. A linear penalty takes one round.
+template <class Solve>
+Matrix solve_by_tangents(const CoefficientPenalty& extra, Index rank, std::span<const double> sizes,
+                         const Solve& solve) {
+  Matrix u(rank, std::ssize(sizes)), slopes = extra.slopes(u, sizes);
+  for (int round = 0; round < 30; ++round) {
+    u = solve(slopes);
+    const Matrix last = std::exchange(slopes, extra.slopes(u, sizes));
+    if (std::equal(last.data(), last.data() + last.size(), slopes.data())) break;
+  }
+  return u;
+}
 
 // Moves `previous` to the other side of `current`, by `momentum` times their difference.
 void extrapolate(const Matrix& current, Matrix& previous, double momentum);

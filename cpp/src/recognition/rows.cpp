@@ -1,7 +1,8 @@
 #include "pynmf/rows.hpp"
 
-#include "linalg/tiles.hpp"
+#include "linalg/dense.hpp"
 #include "models/whole_image/arrays.hpp"
+#include "pynmf/linalg.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf::margin {
@@ -86,3 +87,11 @@ template ClassMoments split_classes(const Data&, double, std::span<const Index>,
                                     const Execution&);
 
 }  // namespace pynmf::margin
+
+pynmf::Matrix pynmf::shifted_gram_inverse(const Data& a, const Execution& execution) {
+  require_that(margin::rows_of(a) > 0 && margin::cols_of(a) > 0, "a is empty");
+  require_that(margin::peak_of(a, "a") <= 1e12, "a must be under 1e12");
+  Matrix gram = gram_of_rows(a, execution);
+  for (Index j = 0; j < gram.rows(); ++j) gram(j, j) += 1;
+  return inverse(std::move(gram), execution);
+}

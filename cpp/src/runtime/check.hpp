@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <stdexcept>
 
 namespace pynmf {
@@ -7,5 +8,7 @@ namespace pynmf {
 inline void require_that(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
+
+inline bool nonnegative(double value) { return value >= 0 && std::isfinite(value); }
 
 }  // namespace pynmf

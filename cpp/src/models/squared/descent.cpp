@@ -49,9 +49,7 @@ void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
   source->accept();
   evaluate(first, execution);
   current_ = std::move(first);
-  history_.clear();
-  converged_ = false;
-  settled_from_ = 0;
+  restart();
   ahead_ = {};
   momentum_ = {};
 }
@@ -142,6 +140,8 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
     typical_norm_ = *middle;
     sums.norms = {};
   }
+  if (auto& sizes = model.coefficients.sizes; model.coefficients.extra && sizes.empty())
+    for (const double norm : frame_norms_) sizes.push_back(std::sqrt(norm));
 
   const Index rank = sums.gram.rows();
   std::vector<double> sizes(rank, 1);
@@ -209,12 +209,10 @@ void Descent::update_basis(const Execution& execution) {
 void Descent::couple(Coupling coupling, const Execution& execution) {
   model.coefficients.coupling = std::move(coupling);
   evaluate(current_, execution);
-  converged_ = false;
-  settled_from_ = Index(history_.size());
 }
 
 // Extrapolation follows Ang and Gillis (2019). A step that would raise J is taken again without it.
-void Descent::iterate(const Execution& execution) {
+Progress Descent::step(const Execution& execution) {
   const bool extrapolates = !ahead_.empty();
   Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
   ahead_ = {};
@@ -242,15 +240,11 @@ void Descent::iterate(const Execution& execution) {
   } else if (!finite || next.objective > current_.objective) {
     if (extrapolates) {
       momentum_.shrink();
-      return iterate(execution);
+      return step(execution);
     }
     // A plain step rises only by rounding, so nothing more is to be gained. It overflows only if
     // one factor is shrunk and the other is free to grow.
-    if (model.tol > 0 || !finite) {
-      if (history_.empty()) history_.push_back(current_.objective);
-      converged_ = true;
-      return;
-    }
+    if (model.tol > 0 || !finite) return progress(true);
   }
   source->accept();
   if (model.method == Method::cd) {
@@ -260,32 +254,22 @@ void Descent::iterate(const Execution& execution) {
     extrapolate(next.w, ahead_, momentum_.value());
   }
   current_ = std::move(next);
-  history_.push_back(current_.objective);
-  converged_ = stalled();
+  return progress(false);
 }
 
-bool Descent::stalled() const {
-  const Index window = model.method == Method::cd ? 3 : 10, count = Index(history_.size());
-  // Multiplicative updates gain far less in an iteration, for far longer.
-  const double tol = model.method == Method::cd ? model.tol : model.tol / 10;
-  if (tol == 0) return false;
-  if (current_.objective <= 0) return true;
-  // Gains are set against J. Where the factors explain little of the data, as in text, they are
-  // set against that little. Where they explain all but a thousandth, gains count for less, unless
-  // that is owed to a few heavy frames, such as a table's column in larger units.
+// A decrease is measured relative to J, or to the explained sum of squares if that is smaller, as
+// in text. Where the factors explain all but a thousandth, the reference is up to 2.5 J, unless
+// that is owed to a few heavy frames, such as a table's column in larger units.
+Progress Descent::progress(bool stuck) const {
   const double objective = current_.objective;
   const double explained = std::reduce(frame_norms_.begin(), frame_norms_.end()) - objective;
   const double typical = std::min(explained, 2 * typical_norm_ * frame_norms_.size());
-  const double size = explained > 0 && explained < objective
-                          ? explained
-                          : std::clamp(1e-3 * typical, objective, 2.5 * objective);
-  return count - settled_from_ > window &&
-         std::abs(history_[count - 1 - window] - current_.objective) <= window * tol * size;
-}
-
-bool Descent::advance(Index iterations, const Execution& execution) {
-  for (Index i = 0; i < iterations && !converged_; ++i) iterate(execution);
-  return converged_;
+  const double reference = explained > 0 && explained < objective
+                               ? explained
+                               : std::max(objective, std::min(1e-3 * typical, 2.5 * objective));
+  if (model.method == Method::cd) return {objective, reference, model.tol, 3, stuck};
+  // Multiplicative updates gain far less in an iteration, for far longer.
+  return {objective, reference, model.tol / 10, 10, stuck};
 }
 
 std::vector<double> Descent::frame_errors(const Execution& execution) const {

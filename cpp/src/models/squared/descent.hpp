@@ -28,7 +28,7 @@ struct Iterate {
   double objective = 0;
 };
 
-class Descent {
+class Descent final : public IterativeSolver {
  public:
   Descent(std::shared_ptr<Source> source, Model model)
       : source(std::move(source)), model(std::move(model)) {}
@@ -42,12 +42,11 @@ class Descent {
   void update_coefficients(const Execution& execution);
   void update_basis(const Execution& execution);
   void couple(Coupling coupling, const Execution& execution);
-  bool advance(Index iterations, const Execution& execution);
+  Progress step(const Execution& execution) override;
 
   const Iterate& current() const { return current_; }
   const std::vector<double>& frame_norms() const { return frame_norms_; }
-  const std::vector<double>& history() const { return history_; }
-  bool converged() const { return converged_; }
+  double objective() const override { return current_.objective; }
   std::vector<double> frame_errors(const Execution& execution) const;
 
   const std::shared_ptr<Source> source;
@@ -61,14 +60,11 @@ class Descent {
   std::vector<double> run_pass(Iterate& iterate, BasisStep step, const Execution& execution);
   void step_coefficients(Iterate& iterate, const Execution& execution) const;
   void evaluate(Iterate& iterate, const Execution& execution) const;
-  void iterate(const Execution& execution);
-  bool stalled() const;
+  Progress progress(bool stuck) const;
 
   Iterate current_;
-  std::vector<double> frame_norms_, history_;
+  std::vector<double> frame_norms_;
   double typical_norm_ = 0;  // The median of frame_norms_.
-  bool converged_ = false;
-  Index settled_from_ = 0;  // The stopping rule looks at the history from here on.
 
   Matrix ahead_;  // The extrapolated W, or empty.
   Momentum momentum_;

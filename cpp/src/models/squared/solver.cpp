@@ -2,24 +2,18 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fit/check.hpp"
 #include "models/squared/descent.hpp"
-#include "models/squared/encode.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
 namespace {
-
-bool nonnegative(double value) { return value >= 0 && std::isfinite(value); }
 
 bool all_nonnegative(View<const double> values) {
   for (Index i = 0; i < values.rows; ++i)
     for (Index j = 0; j < values.cols; ++j)
       if (!nonnegative(values(i, j))) return false;
   return true;
-}
-
-bool shrinks(const Penalty& penalty) {
-  return penalty.coefficients.active() || penalty.basis.active();
 }
 
 // For a factor that the descent holds times `own`, and data that it holds times `scale`.
@@ -29,29 +23,19 @@ Shrinkage converted(Shrinkage shrinkage, double own, double scale) {
           std::min(shrinkage.l2 * other * other, most)};
 }
 
-std::shared_ptr<Source> checked_source(const Data& data, const Options& options,
-                                       const Execution& execution) {
-  const auto [rows, cols] = std::visit([](auto x) { return std::pair(x.rows, x.cols); }, data);
-  const Survey found = survey(data, execution);
-  return dense_source(data, unit_scale(found.maximum), prefers_transpose(rows, cols, options),
-                      unlimited, planning_density(found.nonzeros, rows, cols));
+std::shared_ptr<Source> source_for(const Dataset& data, const Options& options,
+                                   const Execution& execution) {
+  const Layout& layout = data.layout();
+  require_that(data.plain(), "this solver has no weights or beta loss; call make_solver()");
+  check_options(options, layout.rows, true);
+  return data.source(prefers_transpose(layout.rows, layout.cols, options), execution);
 }
 
 }  // namespace
 
-void check_penalty(const Penalty& penalty, Index frames) {
-  for (const double weight : {penalty.weight, penalty.coefficients.l1, penalty.coefficients.l2,
-                              penalty.basis.l1, penalty.basis.l2})
-    require_that(nonnegative(weight), "the weights of penalties must be finite and nonnegative");
-  require_that(penalty.precision.empty() || penalty.precision.size() == frames,
-               "the precision matrix or graph must have one row for each row of X");
-  require_that(
-      penalty.precision.empty() || !shrinks(penalty),
-      "a smoothness or graph penalty is scale-invariant, and cannot be combined with l1 or l2");
-}
-
 bool prefers_transpose(Index rows, Index cols, const Options& options) {
-  return rows > cols && options.penalty.precision.empty() && options.method != Method::published;
+  return rows > cols && options.penalty.precision.empty() && !options.penalty.extra &&
+         options.method != Method::published;
 }
 
 class Solver::Implementation {
@@ -59,24 +43,19 @@ class Solver::Implementation {
   Implementation(std::shared_ptr<Source> source, Options given)
       : options(std::move(given)),
         layout(source->layout),
-        basis_scale(shrinks(options.penalty) ? std::ldexp(1.0, std::ilogb(layout.scale) / 2) : 1),
+        basis_scale(options.penalty.shrinks() ? std::ldexp(1.0, std::ilogb(layout.scale) / 2) : 1),
         descent(std::move(source), model()) {}
 
   Model model() const {
     const Penalty& penalty = options.penalty;
-    require_that(options.rank >= 1, "the rank must be at least 1");
-    require_that(options.fixed >= 0 && options.fixed <= options.rank,
-                 "more components are fixed than the rank");
-    require_that(nonnegative(options.tol), "tol must be finite and nonnegative");
-    require_that(options.method != Method::published || !(shrinks(penalty) || options.fixed),
-                 "the published algorithm has no l1 or l2 penalty and no fixed components");
+    check_options(options, layout.transposed ? layout.cols : layout.rows, true);
     require_that(!layout.transposed || prefers_transpose(2, 1, options),
                  "only plain NMF can run on transposed data");
-    check_penalty(penalty, layout.rows);
     Model model{
         {.precision = &penalty.precision,
          .weight = std::min(penalty.weight, heaviest_weight),
-         .shrinkage = converted(penalty.coefficients, layout.scale / basis_scale, layout.scale)},
+         .shrinkage = converted(penalty.coefficients, layout.scale / basis_scale, layout.scale),
+         .extra = penalty.extra.get()},
         converted(penalty.basis, basis_scale, layout.scale),
         options.fixed,
         options.method,
@@ -102,7 +81,7 @@ class Solver::Implementation {
     if (layout.transposed) std::swap(small, wide);
     for (Index k = 0; k < options.rank; ++k) {
       wide[k] *= now.rescale[k];
-      if (!layout.transposed || shrinks(options.penalty)) continue;
+      if (!layout.transposed || options.penalty.shrinks()) continue;
       const double length = std::sqrt(now.own_gram(k, k));
       small[k] = length > 0 ? 1 / length : 0;
       wide[k] *= length;
@@ -128,11 +107,13 @@ class Solver::Implementation {
   const double
       basis_scale;  // The descent holds H times this, and W times the rest of layout.scale.
   Descent descent;
-  std::vector<double> history;
 };
 
 Solver::Solver(const Data& data, Options options, const Execution& execution)
-    : Solver(checked_source(data, options, execution), options) {}
+    : Solver(Dataset(data, execution), std::move(options), execution) {}
+
+Solver::Solver(const Dataset& data, Options options, const Execution& execution)
+    : Solver(source_for(data, options, execution), options) {}
 
 Solver::Solver(std::shared_ptr<Source> source, Options options) {
   require_that(source != nullptr, "the solver needs a source");
@@ -143,7 +124,7 @@ Solver::Solver(Solver&&) noexcept = default;
 Solver::~Solver() = default;
 
 void Solver::start(std::uint64_t seed, const Execution& execution) {
-  self_->history.clear();
+  restart();
   self_->descent.model = self_->model();
   self_->descent.model.frozen_basis = self_->descent.model.coefficients.frozen = 0;
   start_from_distinct_frames(self_->descent, self_->options.rank, seed, execution);
@@ -170,7 +151,7 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
   }
   Matrix w(small);
   scale_rows(w, small_scales);
-  self_->history.clear();
+  restart();
   self_->descent.model = self_->model();
   self_->descent.source->write_basis(wide, wide_scales);
   self_->descent.start_with(std::move(w), {}, execution);
@@ -178,13 +159,7 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
                "the start is far too large for the data");
 }
 
-bool Solver::advance(Index iterations, const Execution& execution) {
-  Descent& descent = self_->started();
-  descent.advance(iterations, execution);
-  while (self_->history.size() < descent.history().size())
-    self_->history.push_back(self_->unscaled(descent.history()[self_->history.size()]));
-  return descent.converged();
-}
+Progress Solver::step(const Execution& execution) { return self_->started().step(execution); }
 
 void Solver::update_coefficients(const Execution& execution) {
   Descent& descent = self_->started();
@@ -201,8 +176,9 @@ void Solver::update_basis(const Execution& execution) {
 void Solver::couple(Coupling coupling, const Execution& execution) {
   const Layout& layout = self_->layout;
   const auto& weights = coupling.frame_weights;
-  require_that(!layout.transposed && !shrinks(self_->options.penalty),
-               "a coupled fit needs untransposed data, and no l1 or l2 penalty");
+  require_that(
+      !layout.transposed && !self_->options.penalty.shrinks() && !self_->options.penalty.extra,
+      "a coupled fit needs untransposed data, and no sparsity, l1 or l2 penalty");
   require_that((weights.empty() || Index(weights.size()) == layout.rows) &&
                    std::ranges::all_of(weights, [](double d) { return d > 0 && std::isfinite(d); }),
                "there must be one positive weight for each frame");
@@ -218,34 +194,18 @@ void Solver::couple(Coupling coupling, const Execution& execution) {
   }
   coupling.constant = coupling.constant * layout.scale * layout.scale;
   self_->started().couple(std::move(coupling), execution);
+  resume();
 }
 
 Matrix Solver::coefficients() const { return Matrix(self_->factor(false).view().transposed()); }
 Matrix Solver::basis() const { return self_->factor(true); }
 double Solver::objective() const { return self_->unscaled(self_->started().current().objective); }
-const std::vector<double>& Solver::history() const { return self_->history; }
-bool Solver::converged() const { return self_->descent.converged(); }
 
 std::vector<double> Solver::frame_errors(const Execution& execution) const {
   require_that(!self_->layout.transposed, "errors by frame need untransposed data");
   std::vector<double> errors = self_->started().frame_errors(execution);
   for (double& error : errors) error = self_->unscaled(error);
   return errors;
-}
-
-Factorization factorize(const Data& data, const Options& options, Index max_iterations,
-                        const Execution& execution) {
-  std::shared_ptr<Source> source = checked_source(data, options, execution);
-  const double scale = source->layout.scale;
-  Solver solver(std::move(source), options);
-  solver.start(0, execution);
-  const bool converged = solver.advance(max_iterations, execution);
-  Matrix basis = solver.basis();
-  if (options.method == Method::published)
-    return {solver.coefficients(), std::move(basis), solver.history(), converged};
-  Matrix coefficients(std::visit([](auto x) { return x.rows; }, data), options.rank);
-  encode<double>(data, scale, basis.view(), options.penalty, coefficients.view(), execution);
-  return {std::move(coefficients), std::move(basis), solver.history(), converged};
 }
 
 }  // namespace pynmf

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <random>
 
-#include "linalg/dense.hpp"
+#include "fit/random.hpp"
 #include "models/squared/descent.hpp"
 
 namespace pynmf {
@@ -23,8 +22,7 @@ struct Picks {
 // in proportion to their distance.
 Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
   const Index frames = source.layout.rows;
-  std::mt19937_64 generator(seed);
-  const auto uniform = [&] { return double((generator() >> 11) + 1) * 0x1p-53; };
+  Random random(seed);
 
   BasisStep probe{
       .rule = Rule::assign, .left = Matrix(1, frames, 1.0 / frames), .want_norms = true};
@@ -48,11 +46,11 @@ Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Executio
                             distance - mean.cross(0, t) * mean.cross(0, t) / mean.gram(0, 0));
       // Dim frames count for nearly as much as bright ones, unless they are all but empty.
       double score = distance / (mean.norms[t] + typical);
-      if (seed) score /= 1e-300 - std::log(uniform());
+      if (seed) score /= 1e-300 - std::log(random.uniform());
       if (score > best) best = score, pivot = t;
     }
     if (pivot < 0) {
-      for (Index t = 0; t < frames; ++t) picks(k, t) = std::pow(uniform(), 4) / frames;
+      for (Index t = 0; t < frames; ++t) picks(k, t) = std::pow(random.uniform(), 4) / frames;
       continue;
     }
     picks(k, pivot) = 1;
@@ -156,6 +154,7 @@ void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed
     Model model = descent.model;
     model.coefficients.shrinkage.l1 /= stride;
     model.coefficients.shrinkage.l2 /= stride;
+    model.coefficients.sizes = {};
     model.tol = 1e-3;
     Descent coarse(descent.source->sample(stride), std::move(model));
     if (w.empty())

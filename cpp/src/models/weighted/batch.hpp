@@ -69,6 +69,7 @@ struct Job {
 
   // The factor (rank x lines) is u_k * scales_k. Only the components that are `written` change.
   View<double> factor, parts[2];
+  View<const double> slopes;  // If there are any, they add to l1, line by line.
   const double *scales, *inverse_scales;
   const char* written;
 };

@@ -36,7 +36,8 @@ struct BatchMemory {
     };
     const Index rank = job.rank, size = job.longest / lanes<T>;
     const bool newton = job.rule == Rule::solve && !one_by_one(job);
-    take(u, rank), take(before, rank), take(sums[0], rank), take(sums[1], rank), take(free, rank);
+    take(u, rank), take(before, rank), take(l1, rank), take(sums[0], rank), take(sums[1], rank),
+        take(free, rank);
     take(listed, rank), take(work.chosen, rank), take(work.sums, 2 * lines_at_once * rank);
     take(work.terms, 2 * max(size, lines_at_once * line_chunk)), take(work.y, size);
     take(hessian, newton || job.rule == Rule::expand || rank <= small_rank ? triangle(rank) : 0);
@@ -45,7 +46,7 @@ struct BatchMemory {
   }
 
   Index bytes = 0;
-  V *u, *before;
+  V *u, *before, *l1;
   V* sums[2];  // The numerator and the denominator, or the gradient and the slopes with the
                // penalty.
   V* hessian;  // Its lower triangle, for the variables that are `free`.

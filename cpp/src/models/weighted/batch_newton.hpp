@@ -25,7 +25,8 @@ class BatchNewton : public BatchSteps<T, Across> {
       for (Index k = 0; k < rank_; ++k) u[k] = V{};
     } else {
       guess();
-      if (rank_ == 1 && job_.l1[0] == 0 && job_.l2[0] == 0) return;  // Its first step was exact.
+      if (rank_ == 1 && job_.l1[0] == 0 && job_.l2[0] == 0 && !job_.slopes.data)
+        return;  // Its first step was exact.
       // The higher the rank, the more sweeps a Newton step is worth.
       for (Index sweep = 0; sweep < min(rank_ / 16, 3 + rank_ / 64); ++sweep)
         descend(all_, -1, false);

@@ -18,18 +18,20 @@ struct BatchSteps : BatchMemory<T> {
   using Mask = typename Memory::Mask;
   using Lines = LineKernels<T, Across>;
   using Hessian = LineHessian<T, Across>;
-  using Memory::u, Memory::before, Memory::sums, Memory::hessian, Memory::free, Memory::listed,
-      Memory::work;
+  using Memory::u, Memory::before, Memory::l1, Memory::sums, Memory::hessian, Memory::free,
+      Memory::listed, Memory::work;
   static constexpr T epsilon = sizeof(T) == 4 ? 0x1p-23 : 0x1p-52;
 
   BatchSteps(const Job<T>& job, const Batch<T>& batch, char* memory)
       : Memory(job, memory), job_(job), batch_(batch), rank_(job.rank) {
     for (int lane = 0; lane < lanes<T>; ++lane) all_[lane] = lane;
     all_ = all_ < batch.count;
+    for (Index k = 0; k < rank_; ++k)
+      l1[k] = job.l1[k] + (job.slopes.data ? read(job.slopes, k, job.scales[k]) : V{});
   }
 
   // The batch's columns of a row, times `scale`.
-  PYNMF_INLINE V read(View<double> matrix, Index row, double scale) const {
+  PYNMF_INLINE V read(View<const double> matrix, Index row, double scale) const {
     const double* const from = matrix.data + row * matrix.row_stride + batch_.first;
     T values[lanes<T>] = {};
     if (batch_.count == lanes<T>)
@@ -83,13 +85,12 @@ struct BatchSteps : BatchMemory<T> {
   // Half the penalty.
   V penalty() const {
     V sum = {};
-    for (Index k = job_.frozen; k < rank_; ++k)
-      sum += u[k] * (job_.l1[k] + T(0.5) * job_.l2[k] * u[k]);
+    for (Index k = job_.frozen; k < rank_; ++k) sum += u[k] * (l1[k] + T(0.5) * job_.l2[k] * u[k]);
     return sum;
   }
 
   void find_slopes() {
-    for (Index k = 0; k < rank_; ++k) sums[1][k] = sums[0][k] + job_.l1[k] + job_.l2[k] * u[k];
+    for (Index k = 0; k < rank_; ++k) sums[1][k] = sums[0][k] + l1[k] + job_.l2[k] * u[k];
   }
 
   // Other lines keep theirs, unless this is the `first`.
@@ -117,7 +118,7 @@ struct BatchSteps : BatchMemory<T> {
     for (Index k = job_.frozen; k < rank_; ++k) {
       for (int part = 0; job_.parts[0].data && part < 2; ++part)
         sums[part][k] += read(job_.parts[part], k, job_.scales[k]);
-      const V below = sums[1][k] + job_.l1[k] + job_.l2[k] * u[k];
+      const V below = sums[1][k] + l1[k] + job_.l2[k] * u[k];
       V ratio = below > 0 ? sums[0][k] / below : V{};
       if (exponent == T(0.5))
         ratio = root(ratio);
@@ -176,7 +177,7 @@ struct BatchSteps : BatchMemory<T> {
     for_lines(lines, [&](int lane) {
       LineSweep<T, Across>::sweep(job_, batch_.lines[lane],
                                   turn < 0 ? turn : turn + batch_.first + lane, scalars(u) + lane,
-                                  safe ? nullptr : scalars(&loss_before) + lane,
+                                  scalars(l1) + lane, safe ? nullptr : scalars(&loss_before) + lane,
                                   safe && !measure ? nullptr : scalars(&loss_) + lane, work);
     });
     for (Index k = 0; Across && k < rank_; ++k) u[k] = lines ? u[k] : before[k];

@@ -1,4 +1,6 @@
-// The public calls that need no alternation.
+// The calls that need no alternation.
+#include "models/weighted/encode.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -7,36 +9,37 @@
 
 namespace pynmf::weighted {
 
-Matrix encode(const Observations& observations, View<const double> basis, const Penalty& penalty,
-              const Execution& execution) {
-  const Problem problem(observations, penalty, basis.rows, !penalty.precision.empty(), execution);
-  Matrix h = problem.taken(basis, columns), w(basis.rows, problem.pass->shape[rows]);
-  // Smoothing squares the lengths of the components, which are free, and could overflow.
+Matrix least_loss(const Dataset& data, Reals given, const Penalty& penalty,
+                  const Execution& execution) {
+  Buffer<double> room;
+  const View<const double> basis = std::visit([&](auto h) { return rounded(h, room); }, given);
+  const Problem problem(data, penalty, basis.rows, !penalty.precision.empty(), execution);
+  Matrix h = problem.taken(basis, columns);
+  // A scale-free penalty squares the lengths of the components, which are free, and could overflow.
   std::vector<double> scales(basis.rows, 1);
-  for (Index k = 0; k < basis.rows && problem.smoothing.active(); ++k)
+  for (Index k = 0; k < basis.rows && problem.scale_free.active(); ++k)
     scales[k] = unit_scale(
         checked_maximum(View<const double>(h.view().block(k, 0, 1, h.cols())), execution));
-  if (problem.smoothing.active()) scale_rows(h, scales);
-  problem.pass->run(problem.step(Rule::solve, rows), w, h, execution);
-  if (problem.smoothing.active()) problem.smoothing.solve(w, h, execution);
+  if (problem.scale_free.active()) scale_rows(h, scales);
+  Matrix w = problem.scale_free.solve(problem.step(Rule::solve, rows), h, execution);
   for (double& scale : scales) scale /= problem.root;
   scale_rows(w, scales);
   return Matrix(w.view().transposed());
 }
 
-double reconstruction_error(const Observations& observations, View<const double> coefficients,
-                            View<const double> basis, const Execution& execution) {
+double root_of_loss(const Dataset& data, View<const double> coefficients, View<const double> basis,
+                    const Execution& execution) {
   const Penalty none;
-  const Problem problem(observations, none, basis.rows, false, execution);
+  const Problem problem(data, none, basis.rows, false, execution);
   Factors factors{problem.taken(coefficients, rows), problem.taken(basis, columns)};
   return shifted(std::sqrt(std::max(problem.loss(factors, execution), 0.0)),
                  -problem.pass->loss_exponent() / 2);
 }
 
-GradientParts basis_gradient(const Observations& observations, View<const double> coefficients,
+GradientParts basis_gradient(const Dataset& data, View<const double> coefficients,
                              View<const double> basis, const Execution& execution) {
   const Penalty none;
-  const Problem problem(observations, none, basis.rows, false, execution);
+  const Problem problem(data, none, basis.rows, false, execution);
   Matrix h = problem.taken(basis, columns);
   std::array parts{h, h};
   problem.pass->run({.rule = Rule::split, .side = columns, .parts = &parts}, h,

@@ -22,39 +22,7 @@ void copy_lines(View<const Input> from, T scale, View<T> to) {
   }
 }
 
-Index stored_count(const SparseData& x) {
-  return std::visit([](auto starts) { return Index(starts.back()); }, x.starts);
-}
-
 }  // namespace
-
-std::array<Index, 2> shape_of(const Entries& entries) {
-  const auto shape = [](const auto& x) { return std::array{x.rows, x.cols}; };
-  const auto* sparse = std::get_if<SparseData>(&entries);
-  return sparse ? shape(*sparse) : std::visit(shape, std::get<Data>(entries));
-}
-
-Data stored_values(const Entries& entries) {
-  const auto* sparse = std::get_if<SparseData>(&entries);
-  if (!sparse) return std::get<Data>(entries);
-  return std::visit(
-      [&]<class T>(std::span<const T> values) -> Data {
-        return View<const T>{values.data(), 1, stored_count(*sparse)};
-      },
-      sparse->values);
-}
-
-double checked_largest(const Entries& entries, const Execution& execution) {
-  if (const auto* sparse = std::get_if<SparseData>(&entries))
-    return survey(*sparse, execution).maximum;
-  return std::visit(
-      [&](auto x) {  // A broadcast row or column is read once.
-        if (x.row_stride == 0) x.rows = std::min<Index>(x.rows, 1);
-        if (x.col_stride == 0) x.cols = std::min<Index>(x.cols, 1);
-        return checked_maximum(x, execution);
-      },
-      std::get<Data>(entries));
-}
 
 std::pair<double, double> least_values(const Entries& entries) {
   double least = INFINITY, positive = INFINITY;
@@ -87,7 +55,7 @@ Field<T>::Field(const Entries& entries, double scale, bool columns) : scale_(sca
     std::visit([&](auto x) { dense_ = columns ? x.transposed() : x; }, std::get<Data>(entries));
     return;
   }
-  const Index count = stored_count(*x);
+  const Index count = line_start(*x, line_count(*x));
   indices.resize(count);
   values.resize(count);
   std::visit([&](auto given) { starts.assign(given.begin(), given.end()); }, x->starts);

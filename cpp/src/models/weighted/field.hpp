@@ -3,8 +3,8 @@
 
 #include <array>
 
+#include "data/entries.hpp"
 #include "models/weighted/batch.hpp"
-#include "pynmf/weighted.hpp"
 
 namespace pynmf::weighted {
 
@@ -13,11 +13,6 @@ constexpr Index padded(Index size) {
   return ceil_div(size, line_step<T>) * line_step<T>;
 }
 
-std::array<Index, 2> shape_of(const Entries& entries);
-Data stored_values(const Entries& entries);
-
-// Checks a matrix, and returns its largest entry.
-double checked_largest(const Entries& entries, const Execution& execution);
 // The least of the stored values, and the least positive one.
 std::pair<double, double> least_values(const Entries& entries);
 // Whether both store the same places, in the same order.

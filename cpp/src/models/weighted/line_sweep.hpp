@@ -14,7 +14,7 @@ struct LineSweep : LineKernels<T, Across> {
 
   // The change of each coordinate reaches y in the loop of the next. `x` is times the weights.
   template <bool Weighted>
-  static void sweep_kullback_leibler(const Job<T>& job, const Line<T> line, Index turn, T* u,
+  static void sweep_kullback_leibler(const Job<T>& job, const Line<T> line, Index turn, T* u, T* l1,
                                      V* y) {
     const Index size = line.size / lanes<T>;
     const T* previous = line.g;
@@ -38,7 +38,7 @@ struct LineSweep : LineKernels<T, Across> {
         bend += part * share;
         if constexpr (Weighted) cost += g * load(line.weights + v * lanes<T>);
       }
-      const Value linear = (Weighted ? by_line(cost) : job.totals[k] - Value{}) + job.l1[k];
+      const Value linear = (Weighted ? by_line(cost) : job.totals[k] - Value{}) + at(l1, k);
       const Value next = kullback_leibler_step(now, by_line(gain), by_line(bend),
                                                linear + job.l2[k] * now, job.l2[k]);
       change = (at(u, k) = (is_finite(next) & !waits) ? next : now) - now;
@@ -47,7 +47,7 @@ struct LineSweep : LineKernels<T, Across> {
     for (Index v = 0; v < size; ++v) moved(v);
   }
 
-  static void sweep_squares(const Job<T>& job, const Line<T> line, T* u, V* residual) {
+  static void sweep_squares(const Job<T>& job, const Line<T> line, T* u, T* l1, V* residual) {
     const T* previous = line.g;
     Value change = {};
     for (Index k = job.frozen; k < job.rank; ++k) {
@@ -60,7 +60,7 @@ struct LineSweep : LineKernels<T, Across> {
         bend += weighted * g;
       }
       const Value now = at(u, k), curvature = by_line(bend) + job.l2[k];
-      const Value gradient = by_line(slope) + job.l1[k] + job.l2[k] * now;
+      const Value gradient = by_line(slope) + at(l1, k) + job.l2[k] * now;
       change =
           (at(u, k) = curvature > 0 ? max(now - gradient / curvature, Value{}) : Value{}) - now;
       previous = row;
@@ -70,14 +70,14 @@ struct LineSweep : LineKernels<T, Across> {
   // One step in each coordinate, and half the loss `before` and `after` it, if those are given.
   // Under beta 1 and 2 no step raises the objective. Under others they lower one of those two
   // losses, weighted to have the same slope, so u moves in a direction of descent.
-  static void sweep(const Job<T>& job, const Line<T>& line, Index turn, T* u, T* before, T* after,
-                    const LineWork<T>& work) {
+  static void sweep(const Job<T>& job, const Line<T>& line, Index turn, T* u, T* l1, T* before,
+                    T* after, const LineWork<T>& work) {
     const T beta = job.beta;
     V* const y = work.y;
     predict_line(job, line, u, work);
     if (before) at(before, 0) = line_loss(job, line, u, work);
     if (plain_kl(job, line)) {
-      sweep_kullback_leibler<false>(job, line, turn, u, y);
+      sweep_kullback_leibler<false>(job, line, turn, u, l1, y);
     } else {
       const Index size = line.size / lanes<T>;
       V *const weights = work.terms, *const weighted = weights + size;
@@ -89,8 +89,8 @@ struct LineSweep : LineKernels<T, Across> {
       }
       Line<T> local = line;
       local.weights = reinterpret_cast<T*>(weights), local.x = reinterpret_cast<T*>(weighted);
-      beta < 2 ? sweep_kullback_leibler<true>(job, local, turn, u, y)
-               : sweep_squares(job, local, u, y);
+      beta < 2 ? sweep_kullback_leibler<true>(job, local, turn, u, l1, y)
+               : sweep_squares(job, local, u, l1, y);
     }
     if (!after) return;
     if (beta != 1) predict_line(job, line, u, work);

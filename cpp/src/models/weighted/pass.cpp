@@ -105,6 +105,7 @@ class TypedPass final : public Pass {
                      .turn = step.turn,
                      .factor = own.view(),
                      .parts = {part(0), part(1)},
+                     .slopes = step.slopes ? step.slopes->view() : View<const double>(),
                      .scales = factor.scales.data(),
                      .inverse_scales = inverse_scales.data(),
                      .written = written.data()};
@@ -135,6 +136,25 @@ class TypedPass final : public Pass {
       });
     };
     return {all.weighted ? sum(false) : double(shape[rows]) * shape[columns], sum(true)};
+  }
+
+  std::vector<double> row_sizes(const Execution& execution) override {
+    const Lines<T>& all = lines(rows, execution);
+    std::vector<double> sizes(all.count);
+    sum_over(all, {}, 32, 1 << 15, execution, [&](const Batch<T>& batch, Buffer<char>&) {
+      for (int lane = 0; lane < batch.count; ++lane) {
+        const Line<T>& line = batch.lines[all.across ? 0 : lane];
+        double first = 0, second = 0, length = 0;
+        for (Index i = all.across ? lane : 0; i < line.size; i += all.across ? kernel_.lanes : 1) {
+          const double x = line.x[i], mx = x * (line.weights ? line.weights[i] : 1);
+          first += mx, second += mx * x, length += mx * mx;
+        }
+        if (second > 0)
+          sizes[batch.first + lane] = std::sqrt(length) * std::pow(second / first, beta - 2);
+      }
+      return 0;
+    });
+    return sizes;
   }
 
  private:
@@ -185,26 +205,16 @@ class TypedPass final : public Pass {
 
 double Pass::loss_exponent() const { return beta * std::log2(scale) + std::log2(weight_scale); }
 
-std::unique_ptr<Pass> Pass::on(const Observations& observations, Index rank, bool repeated,
-                               const Execution& execution) {
-  const auto& [values, weights, beta, budget, masks] = observations;
-  require_that(rank >= 1, "the rank must be at least 1");
-  require_that(std::abs(beta) <= 10, "beta must lie between -10 and 10");
-  const double largest = checked_largest(values, execution);
+std::unique_ptr<Pass> Pass::on(const Dataset& data, Index rank, bool repeated) {
+  const Observations& observations = data.observations();
+  const Entries& values = observations.values;
+  const double beta = observations.beta;
   const std::array<Index, 2> shape = shape_of(values);
-
-  std::vector<double> scales{unit_scale(largest)};
-  for (const Entries& factor : weights) {
-    require_that(shape_of(factor) == shape, "the weights must have the shape of X");
-    scales.push_back(unit_scale(checked_largest(factor, execution)));
-  }
-  for (const SparseData& mask : masks) {
-    require_that(shape_of(mask) == shape, "the mask must have the shape of X");
-    survey(mask, execution);
-  }
+  std::vector<double> scales{data.layout().scale};
+  for (const double most : data.weight_maxima()) scales.push_back(unit_scale(most));
 
   // Floats serve while the powers of the data stay in their range, and the loss does not cancel.
-  bool single = !std::holds_alternative<View<const double>>(stored_values(values)) &&
+  bool single = data.single() &&
                 std::ranges::all_of(scales, [](double s) { return s > 0x1p-127 && s < 0x1p127; }) &&
                 (beta == 0 || beta == 1 || (beta > 0.1 && beta <= 3 && std::abs(beta - 1) > 0.1));
   if (beta < 1) {
@@ -215,7 +225,7 @@ std::unique_ptr<Pass> Pass::on(const Observations& observations, Index rank, boo
     require_that(beta > 0 || (least > 0 && !gaps),
                  "When beta_loss <= 0 and X contains zeros, the solver may diverge. Please add "
                  "small values to X, mask the zeros, or use a positive beta_loss.");
-    single = single && positive > 1e-14 * largest;
+    single = single && positive > 1e-14 * data.maximum();
   }
   std::unique_ptr<Pass> pass;
   if (single)

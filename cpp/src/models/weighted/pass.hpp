@@ -22,14 +22,14 @@ struct Step {
   Index turn = -1;      // Counts the iterations, if descents may skip some of the zeros.
   Loss loss = Loss::none;
   std::array<Matrix, 2>* parts = nullptr;
+  const Matrix* slopes = nullptr;  // An l1 for each entry of the factor, on top of `l1`.
 };
 
 // A pass sees the values times `scale` and the weights times `weight_scale`, both at most 2.
 class Pass {
  public:
-  // Checks the observations. A pass that is `repeated` keeps packed copies of them.
-  static std::unique_ptr<Pass> on(const Observations& observations, Index rank, bool repeated,
-                                  const Execution& execution);
+  // A pass that is `repeated` keeps packed copies of the data.
+  static std::unique_ptr<Pass> on(const Dataset& data, Index rank, bool repeated);
   virtual ~Pass() = default;
 
   // Updates `own`, the factor of the step's side. Returns the loss, on request.
@@ -37,6 +37,8 @@ class Pass {
                      const Execution& execution) = 0;
   // The sum of the weights, and the weighted sum of the values.
   virtual std::pair<double, double> totals(const Execution& execution) = 0;
+  // The `sizes` of a CoefficientPenalty: |m x| (sum(m x^2) / sum(m x))^(beta - 2) for each row.
+  virtual std::vector<double> row_sizes(const Execution& execution) = 0;
 
   // The binary logarithm of what the scales multiply the loss by.
   double loss_exponent() const;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "models/squared/encode.hpp"
 #include "penalty/coefficient_step.hpp"
 #include "runtime/check.hpp"
 
@@ -15,18 +14,13 @@ double shifted(double value, double exponent) {
   return std::ldexp(value * std::exp2(exponent - whole), int(whole));
 }
 
-Problem::Problem(const Observations& observations, const Penalty& penalty, Index rank,
-                 bool repeated, const Execution& execution)
-    : pass(Pass::on(observations, rank, repeated, execution)),
-      smoothing(*pass, penalty, execution),
+Problem::Problem(const Dataset& data, const Penalty& penalty, Index rank, bool repeated,
+                 const Execution& execution)
+    : pass(Pass::on(data, rank, repeated)),
+      scale_free(*pass, penalty, execution),
       rank(rank),
       root(std::sqrt(pass->scale)),
-      shrinkage{converted(penalty.coefficients), converted(penalty.basis)} {
-  check_penalty(penalty, pass->shape[rows]);
-  require_that(!smoothing.active() || double(rank) * rank * pass->shape[rows] <= 0x1p28,
-               "with weights or a beta loss, a smoothness or graph penalty needs rank^2 times "
-               "the rows to be at most 2^28: lower the rank, or fit fewer rows");
-}
+      shrinkage{converted(penalty.coefficients), converted(penalty.basis)} {}
 
 Shrinkage Problem::converted(Shrinkage given) const {
   const double exponent = pass->loss_exponent(), own = std::log2(root), most = 1e100;
@@ -36,7 +30,7 @@ Shrinkage Problem::converted(Shrinkage given) const {
 
 Matrix Problem::taken(View<const double> factor, Side side) const {
   if (side == rows) factor = factor.transposed();
-  require_that(factor.rows == rank && factor.cols == pass->shape[side],
+  require_that(rank > 0 && factor.rows == rank && factor.cols == pass->shape[side],
                "the factors must have shapes (rows, rank) and (rank, columns)");
   Matrix own(factor);
   bool valid = true;
@@ -53,7 +47,7 @@ Step Problem::step(Rule rule, Side side) const {
 }
 
 double Problem::penalty(const Factors& factors) const {
-  double sum = smoothing.value(factors[rows], factors[columns]);
+  double sum = scale_free.value(factors[rows], factors[columns]);
   for (const Side side : {rows, columns}) {
     if (!shrinkage[side].active()) continue;
     const double* const values = factors[side].data();

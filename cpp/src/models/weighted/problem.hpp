@@ -1,7 +1,7 @@
 // A pass and the penalty in its units, in which each factor carries the root of the data's scale.
 #pragma once
 
-#include "models/weighted/smoothing.hpp"
+#include "models/weighted/scale_free.hpp"
 
 namespace pynmf::weighted {
 
@@ -12,7 +12,7 @@ double shifted(double value, double exponent);
 
 class Problem {
  public:
-  Problem(const Observations& observations, const Penalty& penalty, Index rank, bool repeated,
+  Problem(const Dataset& data, const Penalty& penalty, Index rank, bool repeated,
           const Execution& execution);
 
   // A caller's W (frames x rank) or H (rank x pixels), checked and converted.
@@ -27,7 +27,7 @@ class Problem {
   bool shrinks() const { return shrinkage[rows].active() || shrinkage[columns].active(); }
 
   const std::unique_ptr<Pass> pass;
-  const Smoothing smoothing;
+  const ScaleFreePenalty scale_free;
   const Index rank;
   const double root;
   const std::array<Shrinkage, 2> shrinkage;

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "fit/acceleration.hpp"
+#include "fit/check.hpp"
 #include "models/weighted/problem.hpp"
+#include "models/weighted/start.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
@@ -28,17 +30,12 @@ double safe_exponent(double beta) {
 
 class Solver::Implementation {
  public:
-  Implementation(const Observations& observations, Options given, const Execution& execution)
-      : options(std::move(given)),
-        problem(observations, options.penalty, options.rank, true, execution),
-        beta(observations.beta) {
-    require_that(options.fixed >= 0 && options.fixed <= options.rank,
-                 "more components are fixed than the rank");
-    require_that(options.tol >= 0 && std::isfinite(options.tol),
-                 "tol must be finite and nonnegative");
-    require_that(options.method != Method::published,
-                 "the published algorithm has only the squared loss, with no mask or weights");
-    require_that(!observations.weighted() || problem.pass->totals(execution).first > 0,
+  Implementation(const Dataset& data, Options given, const Execution& execution)
+      : data(data),
+        options(std::move(given)),
+        problem(data, options.penalty, options.rank, true, execution),
+        beta(data.observations().beta) {
+    require_that(!data.observations().weighted() || problem.pass->totals(execution).first > 0,
                  "the mask and the weights leave no entry of X to fit");
   }
 
@@ -47,8 +44,7 @@ class Solver::Implementation {
     objective = problem.loss(factors, execution) + problem.penalty(factors);
     require_that(std::isfinite(objective), "the start is too far from the data for this loss");
     current = std::move(factors);
-    history.clear(), scaled_history_.clear();
-    converged = false;
+    turn_ = 0;
     ahead_ = {};
     momentum_ = {};
   }
@@ -56,31 +52,39 @@ class Solver::Implementation {
   // Updates one factor. Returns the loss, on request.
   double update(Factors& factors, Side side, Rule rule, double exponent, Loss loss,
                 const Execution& execution) const {
-    const Smoothing& smoothing = problem.smoothing;
+    const ScaleFreePenalty& scale_free = problem.scale_free;
     Step step = problem.step(rule, side);
     step.exponent = exponent, step.loss = loss;
-    if (extrapolates_) step.turn = Index(history.size());
+    if (extrapolates_) step.turn = turn_;
     std::array<Matrix, 2> parts;
+    Matrix slopes;
     if (side == columns) {
       step.frozen = options.fixed;
       if (step.frozen == options.rank && loss == Loss::none) return 0;
-      if (smoothing.active()) step.l2 = smoothing.energies(factors[rows]);
-    } else if (smoothing.active()) {
-      if (rule == Rule::descend)
-        return smoothing.descend(factors[rows], factors[columns], 6, execution);
-      parts = smoothing.gradient_parts(factors[rows], factors[columns]);
-      step.parts = &parts;
+      if (scale_free.active()) step.l2 = scale_free.curvatures(factors[rows], factors[columns]);
+    } else if (scale_free.smooths() && rule == Rule::descend) {
+      return scale_free.descend(factors[rows], factors[columns], 6, execution);
+    } else if (scale_free.active()) {
+      slopes = scale_free.slopes(factors[rows], factors[columns]);
+      if (!slopes.empty()) step.slopes = &slopes;
+      if (scale_free.smooths())
+        step.parts = &(parts = scale_free.gradient_parts(factors[rows], factors[columns]));
     }
     return problem.pass->run(step, factors[side], factors[1 - side], execution);
   }
 
-  void iterate(const Execution& execution) {
-    const bool fell = options.method == Method::cd && descend(execution);
-    if (fell || multiply(execution) || options.tol == 0 || history.empty())
-      history.push_back(unscaled(objective)), scaled_history_.push_back(objective);
-    else
-      converged = true;  // Only rounding is left.
-    converged = converged || stalled();
+  // Under a beta loss most of J is noise that no fit removes, so smaller decreases count. So they
+  // do for multiplicative updates, which gain far less in an iteration, for far longer.
+  Progress step(const Execution& execution) {
+    started(rows);
+    const bool cd = options.method == Method::cd,
+               moved = (cd && descend(execution)) || multiply(execution);
+    ++turn_;
+    return {objective, objective, options.tol * (beta == 2 && cd ? 1 : 0.1),
+            !cd         ? 10
+            : beta == 2 ? 3
+                        : 5,
+            !moved && options.tol > 0};
   }
 
   const Matrix& started(Side side) const {
@@ -104,13 +108,12 @@ class Solver::Implementation {
     return shifted(std::max(value, 0.0), -problem.pass->loss_exponent());
   }
 
+  const Dataset data;
   const Options options;
   const Problem problem;
   const double beta;
   Factors current;
   double objective = 0;
-  std::vector<double> history;
-  bool converged = false;
 
  private:
   // Keeps the factors if they do not raise J. `next` then holds the previous ones.
@@ -166,7 +169,7 @@ class Solver::Implementation {
   // With a quadratic penalty the plain rule can overshoot, and is then damped.
   // The next update of W finds the loss on its way, so it is made at once and kept for next time.
   bool multiply(const Execution& execution) {
-    const bool penalised = problem.shrinks() || problem.smoothing.active();
+    const bool penalised = problem.shrinks() || problem.scale_free.active();
     for (const double damping : {1.0, 0.5, 0.125}) {
       const double exponent = damping * safe_exponent(beta);
       const bool known = !ahead_.empty();
@@ -186,30 +189,32 @@ class Solver::Implementation {
     return false;
   }
 
-  // Under a beta loss most of J is noise that no fit removes, so smaller gains count. So they
-  // do for multiplicative updates, which gain far less in an iteration, for far longer.
-  bool stalled() const {
-    const size_t window = options.method == Method::mu ? 10 : beta == 2 ? 3 : 5;
-    const double tol = options.tol * (beta == 2 && options.method == Method::cd ? 1 : 0.1);
-    return tol > 0 && (objective <= 0 || (history.size() > window &&
-                                          scaled_history_.end()[-1 - Index(window)] - objective <=
-                                              window * tol * objective));
-  }
-
-  std::vector<double> scaled_history_;
+  Index turn_ = 0;
   Matrix ahead_, plain_basis_;  // The next step's W or none, and H before its extrapolation.
   bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
   Momentum momentum_;
 };
 
 Solver::Solver(const Observations& observations, Options options, const Execution& execution)
-    : self_(std::make_unique<Implementation>(observations, std::move(options), execution)) {}
+    : Solver(Dataset(observations, execution), std::move(options), execution) {}
+
+Solver::Solver(const Dataset& data, Options options, const Execution& execution) {
+  check_options(options, data.layout().rows, false);
+  self_ = std::make_unique<Implementation>(data, std::move(options), execution);
+}
+
 Solver::Solver(Solver&&) noexcept = default;
 Solver::~Solver() = default;
+
+void Solver::start(std::uint64_t seed, const Execution& execution) {
+  const auto [w, h] = rough_factors(self_->data, self_->options.rank, seed, execution);
+  start_near(w.view(), h.view(), execution);
+}
 
 void Solver::start_from(View<const double> coefficients, View<const double> basis,
                         const Execution& execution) {
   const Problem& problem = self_->problem;
+  restart();
   self_->start({problem.taken(coefficients, rows), problem.taken(basis, columns)}, execution);
 }
 
@@ -221,14 +226,14 @@ void Solver::start_near(View<const double> coefficients, View<const double> basi
   require_that(!absent(rows) || !absent(columns), "a start needs at least one factor");
   // Under the squared loss, coordinate descent has no trouble with zeros.
   const bool exact = self_->beta == 2 && self_->options.method == Method::cd;
-  const double lift = exact ? 0 : 0.03;
+  const double share = exact ? 0 : 0.03;
   Factors factors;
   for (const Side side : {rows, columns}) {
     Matrix& factor = factors[side] = absent(side) ? Matrix(problem.rank, problem.pass->shape[side])
                                                   : problem.taken(given[side], side);
     for (Index k = 0; k < factor.rows(); ++k) {
       const std::span row(factor.row(k), factor.cols());
-      const double extra = lift / factor.cols() * std::reduce(row.begin(), row.end());
+      const double extra = share / factor.cols() * std::reduce(row.begin(), row.end());
       for (double& value : row) value += extra;
     }
   }
@@ -245,19 +250,13 @@ void Solver::start_near(View<const double> coefficients, View<const double> basi
       scales[k] = std::isnormal(scales[k] / own[k]) ? std::pow(scales[k] / own[k], 0.25) : 1;
     rescale(scales, factors[rows], factors[columns]);
   }
+  restart();
   self_->start(std::move(factors), execution);
 }
 
-bool Solver::advance(Index iterations, const Execution& execution) {
-  self_->started(rows);
-  for (Index i = 0; i < iterations && !self_->converged; ++i) self_->iterate(execution);
-  return self_->converged;
-}
-
+Progress Solver::step(const Execution& execution) { return self_->step(execution); }
 Matrix Solver::coefficients() const { return Matrix(self_->factor(rows).view().transposed()); }
 Matrix Solver::basis() const { return self_->factor(columns); }
 double Solver::objective() const { return self_->started(rows), self_->unscaled(self_->objective); }
-const std::vector<double>& Solver::history() const { return self_->history; }
-bool Solver::converged() const { return self_->converged; }
 
 }  // namespace pynmf::weighted

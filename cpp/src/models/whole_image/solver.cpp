@@ -9,6 +9,7 @@
 #include "models/whole_image/hinge.hpp"
 #include "models/whole_image/penalties.hpp"
 #include "models/whole_image/samples.hpp"
+#include "models/whole_image/start.hpp"
 #include "models/whole_image/sweep.hpp"
 
 namespace pynmf {
@@ -57,6 +58,9 @@ struct WholeImageSolver::State {
   // V'V, HH' and HX' at the present point.
   Matrix codes_gram, basis_gram, projections;
   bool single, ready = false;
+  Data original;
+  Index rank;
+  double tol;
 
   bool projects(const Side& side) const { return &side == &basis; }
 
@@ -174,6 +178,8 @@ WholeImageSolver::WholeImageSolver(const Data& x, const WholeImageModel& model,
   require_that(rows > 0 && cols > 0, "x is empty");
   require_weight(model.margin, "margin");
   State& s = *state_;
+  require_that(nonnegative(model.tol), "tol must be finite and nonnegative");
+  s.original = x, s.rank = model.rank, s.tol = model.tol;
   s.single = is_single(x);
   s.floor = model.signed_basis ? -HUGE_VAL : 0;
   s.spatial = model.spatial;
@@ -214,6 +220,7 @@ void WholeImageSolver::start(View<const double> basis, View<const double> codes,
                              const Execution& execution) {
   State& s = *state_;
   s.check(basis, codes);
+  restart();
   const Index rank = basis.rows, pixels = basis.cols;
   const double basis_peak = std::max(checked_peak(basis, "basis"), 1e-300);
   const double codes_peak = std::max(checked_peak(codes, "codes"), 1e-300);
@@ -241,6 +248,20 @@ void WholeImageSolver::start(View<const double> basis, View<const double> codes,
       side->point = s.evaluate(*side, std::move(side->point.factor), execution);
     s.update_margin(first_margin_steps, execution);
   });
+}
+
+void WholeImageSolver::start(std::uint64_t seed, const Execution& execution) {
+  const auto [codes, basis] =
+      unpenalised_factors(state_->original, state_->rank, state_->floor < 0, seed, execution);
+  start(basis.view(), codes.view(), execution);
+}
+
+Progress WholeImageSolver::step(const Execution& execution) {
+  update_basis(execution);
+  update_codes(execution);
+  update_margin(execution);
+  // The constant ends a fit that is exact: the data's variance is 1 in these units.
+  return {objective(), objective() + 1e-4, state_->tol, 5};
 }
 
 void WholeImageSolver::update_basis(const Execution& execution) {

@@ -1,4 +1,4 @@
-"""From a caller's masks, weights and NaNs to data that holds no trace of what they leave out."""
+"""From a caller's masks, weights and NaNs to the weights of a `Dataset`."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pynmf._core import nmf as core
-from pynmf._core import weighted
-from pynmf.engine.checks import intact, unmasked
-from pynmf.engine.data import Data, native
-from pynmf.engine.weighted import NOT_IN_MEMORY, Hidden
-from pynmf.factorization._input import as_data
+from pynmf._input import intact, native, nonnegative, unmasked
+
+NOT_IN_MEMORY = (
+    "masks, weights and beta losses need X in memory or in a np.memmap, because they read it "
+    "by rows and by columns; load it with np.asarray"
+)
+
+
+class Masks(tuple[Any, ...]):
+    """Several masks as one argument. Each leaves its entries out."""
 
 
 def split_masked(X: Any) -> tuple[Any, np.ndarray | None]:
@@ -39,24 +43,8 @@ def as_mask(mask: Any, shape: tuple[int, int], image_shape: tuple[int, ...] | No
 
 def as_weights(weights: Any, shape: tuple[int, int], image_shape: tuple[int, ...] | None) -> Any:
     """As `as_mask`, for finite and nonnegative numbers."""
-    weights = _spread(
-        "weights", np.ma.filled(weights, 0) if np.ma.isMA(weights) else weights, shape, image_shape
-    )
-    if weights.dtype.kind not in "buif":
-        raise ValueError(f"weights must be real numbers; got dtype {weights.dtype}")
-    values = weights.data if sparse.issparse(weights) else weights
-    if values.size and not (values.min() >= 0 and np.isfinite(values.max())):
-        at = np.flatnonzero(~(np.isfinite(values) & (values >= 0)))[0]
-        row, column = (
-            (axis[at] for axis in weights.tocoo().coords)
-            if sparse.issparse(weights)
-            else np.unravel_index(at, values.shape)
-        )
-        raise ValueError(
-            f"weights must be finite and nonnegative, but hold {values.flat[at]} "
-            f"at row {row}, column {column}"
-        )
-    return weights
+    weights = np.ma.filled(weights, 0) if np.ma.isMA(weights) else weights
+    return nonnegative("weights", _spread("weights", weights, shape, image_shape))
 
 
 def _spread(
@@ -92,30 +80,10 @@ def _canonical(matrix: Any) -> sparse.csr_array:
     return matrix
 
 
-def supported(matrix: Any, method: core.Method) -> Any:
-    """X in a type that the weighted pass reads. Refuses what it cannot do, before X is read."""
-    if not (isinstance(matrix, np.ndarray) or sparse.issparse(matrix)):
-        raise ValueError(NOT_IN_MEMORY)
-    if method == core.Method.published:
-        raise ValueError(
-            "formulation='published' has only the squared loss, with no missing values or weights"
-        )
-    return matrix if sparse.issparse(matrix) else native(matrix)
-
-
-def observe(
-    matrix: Any,
-    masks: Sequence[Any],
-    weights: Any,
-    omit_nan: bool,
-    threads: int,
-    max_memory: float | None,
-) -> tuple[Data, list[Any]]:
-    """The checked data, and the factors of its weights: none if every entry counts alike."""
-    if sparse.issparse(matrix):
-        matrix, factors = _observe_sparse(matrix, masks, weights, omit_nan)
-        return as_data(matrix, threads, max_memory), factors
-
+def dense_weights(
+    matrix: np.ndarray, masks: Sequence[Any], weights: Any, omit_nan: bool
+) -> list[np.ndarray]:
+    """One matrix of weights, or none if every entry counts alike."""
     *masks, weights = (m.toarray() if sparse.issparse(m) else m for m in (*masks, weights))
     if omit_nan:
         masks.append(np.isnan(matrix))
@@ -123,37 +91,14 @@ def observe(
     factors = [] if kept.all() else [kept.view(np.uint8)]
     if weights is not None:
         # A weight under the mask must not even set the scale of the others.
-        factors = [native(weights * kept if factors else weights)]
-        kept = factors[0] > 0
-    factors = [np.broadcast_to(factor, matrix.shape) for factor in factors]
-    if not kept.all():
-        matrix = _with_typical_values(matrix, np.broadcast_to(kept, matrix.shape), threads)
-    return as_data(matrix, threads, max_memory), factors
+        factors = [native("weights", weights * kept if factors else weights)]
+    return [np.broadcast_to(factor, matrix.shape) for factor in factors]
 
 
-def _with_typical_values(X: np.ndarray, kept: np.ndarray, threads: int) -> np.ndarray:
-    """Give each gap its column's mean, times the brightness of the rest of its row."""
-
-    def sums(matrix: np.ndarray, scale: float, weights: np.ndarray) -> np.ndarray:
-        return core.project(matrix, scale, weights[None], threads)[0]
-
-    kept, down, along = kept.view(np.uint8), np.ones(len(X)), np.ones(X.shape[1])
-    seen = weighted.filled(X, kept, 0 * down[:, None], along[None], 1, threads)
-    largest = core.survey(seen, threads)[0] or 1.0
-    scale = core.unit_scale(largest)
-    totals, counts = sums(seen.T, scale, down), sums(kept.T, 1, down)
-    overall = totals.sum() / counts.sum() if counts.any() else 1.0
-    means = np.where(counts > 0, totals / np.maximum(counts, 1), overall)
-    expected = sums(kept, 1, means)
-    gains = np.divide(sums(seen, scale, along), expected, down, where=expected > 0)
-    del seen
-    return weighted.filled(X, kept, gains[:, None], means[None] / scale, largest, threads)
-
-
-def _observe_sparse(
+def sparse_weights(
     matrix: Any, masks: Sequence[Any], weights: Any, omit_nan: bool
-) -> tuple[Any, list[Any]]:
-    """As `observe`, before the check. Gaps become zeros."""
+) -> tuple[Any, list[Any], list[Any]]:
+    """The matrix with zeros in its gaps, the factors of its weights, and its sparse masks."""
     shape, matrix = matrix.shape, _canonical(matrix)
     listed = sparse.issparse(weights)
     pattern = weights if listed else matrix
@@ -175,17 +120,16 @@ def _observe_sparse(
     for mask in masks:
         kept &= ~sampled(mask)
     if listed:  # Only the entries that have a weight count, and the core visits no other.
-        return only(values, kept), [only(weights.data, kept)]
+        return only(values, kept), [only(weights.data, kept)], []
 
-    factors: list[Any] = []
     if absent.any():
         masks = [*masks, only(absent, absent)]
-    for mask in masks:
-        if not sparse.issparse(mask):
-            factors.append(np.broadcast_to((~mask).view(np.uint8), shape))
-        elif mask.nnz:
-            factors.append(Hidden(mask))
+    factors = [(~mask).view(np.uint8) for mask in masks if not sparse.issparse(mask)]
     if weights is not None:
         kept &= sampled(weights) > 0
-        factors.append(np.broadcast_to(native(weights), shape))
-    return only(values, kept), factors
+        factors.append(native("weights", weights))
+    return (
+        only(values, kept),
+        [np.broadcast_to(factor, shape) for factor in factors],
+        [mask for mask in masks if sparse.issparse(mask) and mask.nnz],
+    )

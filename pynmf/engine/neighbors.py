@@ -5,52 +5,50 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from pynmf import _core
 from pynmf._core import nmf as core
-from pynmf._runtime import thread_count
+from pynmf._input import intact, native, unmasked
 from pynmf.engine import checks
-from pynmf.engine.data import Data, native
 from pynmf.engine.streamed import Streamed
-from pynmf.factorization._input import as_data, as_matrix
 
 
-def neighbor_graph(
-    X: Any, n_neighbors: int = 5, weighting: str = "binary", *, n_threads: int | None = None
-) -> sparse.csr_array:
-    """The symmetric graph that links each row of X to its nearest rows.
-
-    Parameters
-    ----------
-    X : nonnegative array of shape (n_samples, n_features) or (n_samples, height, width)
-    n_neighbors : int, default 5
-    weighting : {"binary", "heat", "dot"}, default "binary"
-        A link weighs 1; or ``exp(-d^2 / mean d^2)`` for its length d; or the dot product of its
-        rows at unit length. None depends on the units of X.
-    n_threads : int, optional
-
-    Examples
-    --------
-    >>> neighbor_graph([[0.0], [1.0], [3.0]], 1).toarray()
-    array([[0., 1., 0.],
-           [1., 0., 1.],
-           [0., 1., 0.]])
-    """
-    data = as_data(as_matrix(BaseEstimator(), X, reset=True), thread_count(n_threads), None)
-    return connect_neighbors(data, n_neighbors, weighting)
+def graph_precision(
+    data: core.Dataset, graph: Any, n_neighbors: int, weighting: str = "binary"
+) -> core.Precision:
+    """The Laplacian of a caller's graph or, without one, of the nearest neighbours."""
+    if graph is None:
+        graph = connect_neighbors(data, n_neighbors, weighting)
+    else:
+        graph = _symmetric_graph(graph, data.shape[0])
+    return core.Precision.laplacian(graph.indptr, graph.indices, graph.data)
 
 
-def connect_neighbors(data: Data, n_neighbors: int, weighting: str) -> sparse.csr_array:
-    """`neighbor_graph`, for checked data."""
+def _symmetric_graph(graph: Any, rows: int) -> sparse.csr_array:
+    """A caller's adjacency matrix, checked, with the larger weight of each link's directions."""
+    checked = intact if sparse.issparse(graph) else unmasked
+    graph = sparse.csr_array(checked("graph", graph), dtype=np.float64)
+    if graph.shape != (rows, rows):
+        raise ValueError(
+            f"graph must have shape {(rows, rows)}, as X has {rows} rows; got {graph.shape}"
+        )
+    if not (np.isfinite(graph.data) & (graph.data >= 0)).all():
+        raise ValueError(
+            "graph must hold finite, nonnegative weights: an adjacency matrix, not a Laplacian"
+        )
+    return graph.maximum(graph.T).tocsr()
+
+
+def connect_neighbors(data: core.Dataset, n_neighbors: int, weighting: str) -> sparse.csr_array:
+    """The symmetric graph that links each row to its nearest rows."""
     checks.choice("weighting", weighting, ("binary", "heat", "dot"))
     rows = data.shape[0]
     count = min(checks.whole("n_neighbors", n_neighbors, 1), rows - 1)
     if count == 0:
         return sparse.csr_array((rows, rows))
-    X: Any = data.matrix.stored if isinstance(data, Streamed) else getattr(data, "array", None)
+    X = data.values.matrix.stored if isinstance(data.values, Streamed) else data.values
     if isinstance(X, np.ndarray):
-        X = native(X)
+        X = native("X", X)
     elif not sparse.issparse(X):
         raise ValueError("neighbours can only be found in data held in memory; pass graph= instead")
     # A tree beats comparing all pairs only with far more rows than corners of the space.

@@ -1,0 +1,87 @@
+"""The one loop around the core's solvers: restarts, callbacks and progress."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+Solver = TypeVar("Solver", bound=Any)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a callback gets after each iteration. The factors are copied out only if called for."""
+
+    n_iter: int
+    objective: float
+    coefficients: Callable[[], Any]
+    components: Callable[[], Any]
+
+
+Callback = Callable[[Step], bool | None]
+
+
+class Loop(NamedTuple):
+    """How often and how long to fit. `rng` is needed for any start but the first default one."""
+
+    max_iter: int
+    n_init: int = 1
+    rng: np.random.RandomState | None = None
+    callback: Callback | None = None
+    progress: bool = False
+
+    def seed(self, attempt: int) -> int:
+        """For a solver's default start."""
+        return self.rng.randint(1, 2**31 - 1) if self.rng and attempt else 0
+
+    def run(
+        self,
+        started: Callable[[int], Solver],
+        read: Callable[[Solver, bool], Result],
+        threads: int,
+    ) -> Result:
+        """Advance ``started(attempt)`` for each attempt.
+
+        Returns ``read(solver, converged)`` for the one that reached the lowest objective.
+        """
+        best: tuple[float, Result] | None = None
+        for attempt in range(self.n_init):
+            solver = started(attempt)
+            with self._observer() as observer:
+                converged = self._advance(solver, observer, threads)
+            if best is None or solver.objective() < best[0]:
+                best = solver.objective(), read(solver, converged)
+            del solver  # Frees the packed copy.
+        assert best is not None
+        return best[1]
+
+    def _advance(self, solver: Any, observer: Callback | None, threads: int) -> bool:
+        if observer is None:
+            return solver.advance(self.max_iter, threads)
+        for n_iter in range(1, self.max_iter + 1):
+            converged = solver.advance(1, threads)
+            if converged and len(solver.history()) < n_iter:  # Nothing was left to gain.
+                return True
+            step = Step(n_iter, solver.objective(), solver.coefficients, solver.basis)
+            if observer(step) or converged:
+                break
+        return converged
+
+    @contextmanager
+    def _observer(self) -> Iterator[Callback | None]:
+        if not self.progress:
+            yield self.callback
+            return
+        from tqdm.auto import tqdm
+
+        with tqdm(total=self.max_iter, desc="fitting") as bar:
+
+            def observer(step: Step) -> bool | None:
+                bar.set_postfix(objective=step.objective, refresh=False)
+                bar.update()
+                return self.callback(step) if self.callback else None
+
+            yield observer
