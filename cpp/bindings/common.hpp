@@ -10,6 +10,7 @@
 #include <string>
 
 #include "gil.hpp"
+#include "pynmf/penalty.hpp"
 #include "pynmf/source.hpp"
 
 namespace pynmf::bindings {
@@ -93,6 +94,13 @@ template <class Call>
 auto without_gil(const Call& call) {
   ReleaseGil released;
   return call();
+}
+
+// None, or a dictionary of plain values that a model can save.
+inline py::object to_dict(const GapPrior& prior) {
+  if (prior.profile.empty()) return py::none();
+  return py::dict("weight"_a = prior.weight, "profile"_a = to_numpy(prior.profile),
+                  "ridge"_a = prior.ridge, "centers"_a = to_numpy(prior.centers));
 }
 
 template <auto Update, class Solver>

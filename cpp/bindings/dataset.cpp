@@ -102,18 +102,15 @@ py::object values_of(py::object self) {
       *x);
 }
 
-// Makes the binding of call(data, H, further arguments, execution). H is not copied to widen it.
-template <class... Rest, class Call>
-auto on_basis(Call call) {
-  return [call](const Held& data, py::array basis, const Rest&... rest) {
-    if (!holds<float>(basis)) basis = Doubles(basis);
-    const Reals h = holds<float>(basis) ? Reals(view<float>(basis, "H")) : view<double>(basis, "H");
-    return to_numpy(
-        data.run([&](const Execution& execution) { return call(data, h, rest..., execution); }));
-  };
+// call(H, execution). H is not copied to widen it.
+template <class Call>
+py::array on_basis(const Held& data, py::array basis, const Call& call) {
+  if (!holds<float>(basis)) basis = Doubles(basis);
+  const Reals h = holds<float>(basis) ? Reals(view<float>(basis, "H")) : view<double>(basis, "H");
+  return to_numpy(data.run([&](const Execution& execution) { return call(h, execution); }));
 }
 
-// Likewise, of call(data, W, H, execution).
+// Makes the binding of call(data, W, H, execution).
 template <class Call>
 auto on_factors(Call call) {
   return [call](const Held& data, const Doubles& coefficients, const Doubles& basis) {
@@ -134,7 +131,14 @@ py::tuple factorize_at_once(const Held& data, const Options& options, Index iter
     return std::pair(std::move(fit), error);
   });
   return py::make_tuple(to_numpy(std::move(fit.coefficients)), to_numpy(std::move(fit.basis)),
-                        to_numpy(fit.history), fit.converged, error);
+                        to_numpy(fit.history), fit.converged, error, to_dict(fit.gaps));
+}
+
+GapPrior to_prior(const py::object& given) {
+  if (given.is_none()) return {};
+  return {given["weight"].cast<double>(), given["ridge"].cast<double>(),
+          given["profile"].cast<std::vector<double>>(),
+          given["centers"].cast<std::vector<double>>()};
 }
 
 py::tuple to_python(Matrix a, Matrix b) {
@@ -188,11 +192,31 @@ void bind_dataset(py::module_& module) {
           },
           py::keep_alive<0, 1>(), WithoutGil())
       .def("factorize", factorize_at_once)
-      .def("project", on_basis(std::mem_fn(&Dataset::project)))
-      .def("encode", on_basis<Options>([](const Held& data, Reals h, const Options& options,
-                                          const Execution& execution) {
-             return encode(data, h, options.penalty, execution, options.method);
-           }))
+      .def("finish",
+           [](const Held& data, const Doubles& w, const Doubles& h, const Options& options,
+              const py::object& gaps) {
+             Factorization fit{Matrix(view<double>(w, "W")),
+                               Matrix(view<double>(h, "H")),
+                               {},
+                               false,
+                               to_prior(gaps)};
+             data.run([&](const Execution& execution) { finish(fit, data, options, execution); });
+             return to_python(std::move(fit.coefficients), std::move(fit.basis));
+           })
+      .def("project",
+           [](const Held& data, const py::array& basis) {
+             return on_basis(data, basis,
+                             [&](const auto&... rest) { return data.project(rest...); });
+           })
+      .def(
+          "encode",
+          [](const Held& data, const py::array& basis, Options options, const py::object& gaps) {
+            options.penalty.gaps = to_prior(gaps);
+            return on_basis(data, basis, [&](Reals h, const Execution& execution) {
+              return encode(data, h, options.penalty, execution, options.method);
+            });
+          },
+          "basis"_a, "options"_a, "gaps"_a = py::none())
       .def("error", on_factors([](const auto&... all) { return reconstruction_error(all...); }))
       .def("combine",
            [](const Held& data, const Doubles& left) {

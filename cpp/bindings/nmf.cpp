@@ -48,12 +48,14 @@ void bind_options(py::module_& module) {
       .value("published", Method::published);
 
   py::class_<Options>(module, "Options")
-      .def(py::init<Index, Penalty, Method, double, Index>(), "rank"_a, "penalty"_a = Penalty(),
-           "method"_a = Method::cd, "tol"_a = Options().tol, "fixed"_a = 0)
+      .def(py::init<Index, Penalty, Method, double, Index, bool, double>(), "rank"_a,
+           "penalty"_a = Penalty(), "method"_a = Method::cd, "tol"_a = Options().tol, "fixed"_a = 0,
+           "keep_zeros"_a = false, "gap_prior"_a = 1)
       .def_readonly("rank", &Options::rank)
       .def_readonly("penalty", &Options::penalty)
       .def_readonly("method", &Options::method)
-      .def_readonly("tol", &Options::tol);
+      .def_readonly("tol", &Options::tol)
+      .def_readonly("keep_zeros", &Options::keep_zeros);
 }
 
 void bind_solvers(py::module_& module) {
@@ -79,6 +81,7 @@ void bind_solvers(py::module_& module) {
              const auto w = view<double>(coefficients, "W"), h = view<double>(basis, "H");
              without_gil([&] { self.start_from(w, h, interruptible(threads)); });
            })
+      .def("gap_prior", [](const FactorSolver& self) { return to_dict(self.gap_prior()); })
       .def("coefficients", [](const FactorSolver& self) { return to_numpy(self.coefficients()); })
       .def("basis", [](const FactorSolver& self) { return to_numpy(self.basis()); });
 

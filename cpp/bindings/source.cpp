@@ -83,15 +83,22 @@ class ForeignSource final : public Source {
   }
   std::shared_ptr<Source> sample(Index stride) override {
     py::gil_scoped_acquire gil;
-    // The Python object may be what keeps the sample's data alive.
-    const auto sample = share(self_->attr("sample")(stride));
-    auto* const source = sample->cast<Source*>();
-    if (!source || source->layout.rows != layout.rows)
-      throw py::value_error("the source returned a sample of the wrong shape");
-    return {sample, source};
+    return held(self_->attr("sample")(stride));
+  }
+  std::shared_ptr<Source> in_double() override {
+    py::gil_scoped_acquire gil;
+    return layout.epsilon > 1e-10 ? held(self_->attr("in_double")()) : nullptr;
   }
 
  private:
+  // The Python object may be what keeps the source's data alive.
+  std::shared_ptr<Source> held(py::object made) const {
+    auto* const source = made.cast<Source*>();
+    if (!source || source->layout.rows != layout.rows)
+      throw py::value_error("the source returned another of the wrong shape");
+    return {share(std::move(made)), source};
+  }
+
   std::shared_ptr<py::object> self_;
   Index rank_ = 0, candidate_rank_ = 0;
 };
@@ -105,6 +112,7 @@ void bind_sources(py::module_& module) {
              const BasisStep step = to_step(given);
              return to_python(without_gil([&] { return self.pass(step, interruptible(threads)); }));
            })
+      .def("in_double", &Source::in_double, py::keep_alive<0, 1>())
       .def("accept", &Source::accept)
       .def("write_basis",
            [](Source& self, const Doubles& basis, const std::vector<double>& scales) {

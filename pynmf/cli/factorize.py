@@ -74,7 +74,11 @@ def _add_model_options(parser: ArgumentParser) -> None:
     )
     add("--missing", action="store_true", help="leave empty cells and NaN out of the fit")
     add("--max-iter", type=positive, metavar="N", help="the most iterations (default: 200)")
-    add("--tol", type=float, help="stop when an iteration gains less than this share")
+    add(
+        "--tol",
+        type=float,
+        help="how little an iteration may gain (0.0001); 0.01 is quick and rough",
+    )
     add("--n-init", type=positive, metavar="N", help="keep the best of N starts (default: 1)")
     add("--seed", type=count, default=0, metavar="N", help="for those starts (default: 0)")
 
@@ -209,6 +213,8 @@ def _fit(arguments: Namespace, table: Table, times: np.ndarray | None) -> tuple[
         coefficients = model.fit_transform(table.values, **({"times": times} if smooth else {}))
     if not model.converged_ and model.tol > 0:
         say(f"the fit was still improving after {model.n_iter_} iterations; raise --max-iter")
+    if unused := np.count_nonzero(~model.components_.any(axis=1)):
+        say(f"{unused} of the {arguments.rank} components are unused, and are zero; lower --rank")
     if table.columns and len(set(table.columns)) == len(table.columns):
         model.feature_names_in_ = np.array(table.columns, object)
     return model.set_params(verbose=False, n_threads=None), coefficients

@@ -1,11 +1,11 @@
 """A fit of X ~ WH: its start, the loop and the last solve."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pynmf._core.nmf import Dataset, FactorSolver, Method, Options
+from pynmf._core.nmf import Dataset, FactorSolver, Options
 from pynmf.engine import starts
 from pynmf.engine.loop import Loop
 from pynmf.engine.loop import Step as Step
@@ -21,6 +21,7 @@ class Fit(NamedTuple):
     history: np.ndarray
     converged: bool
     error: float
+    gap_prior: dict[str, Any] | None = None
 
 
 def fit(
@@ -35,25 +36,26 @@ def fit(
     `fixed` holds the components that stay as they are.
     """
     if init is None and fixed is None and loop.n_init == 1 and not (loop.callback or loop.progress):
-        W, H, history, converged, error = data.factorize(options, loop.max_iter)
-        return Fit(in_type_of(data, W), in_type_of(data, H), history, converged, error)
+        W, H, history, converged, error, prior = data.factorize(options, loop.max_iter)
+        return Fit(in_type_of(data, W), in_type_of(data, H), history, converged, error, prior)
 
-    def read(solver: FactorSolver, converged: bool) -> Fit:
-        W = solver.coefficients() if options.method == Method.published else np.empty(0)
-        return Fit(W, in_type_of(data, solver.basis()), solver.history(), converged, math.nan)
+    def read(s: FactorSolver, converged: bool) -> Fit:
+        return Fit(s.coefficients(), s.basis(), s.history(), converged, math.nan, s.gap_prior())
 
     best = loop.run(lambda n: _started(data, options, loop, n, init, fixed), read, data.threads)
+    W, H = best.coefficients, best.basis
     if fixed is not None:
-        best.basis[: len(fixed)] = fixed
-    W = in_type_of(
-        data, best.coefficients if best.coefficients.size else data.encode(best.basis, options)
-    )
-    return best._replace(coefficients=W, error=data.error(W, best.basis))
+        W[:, : len(fixed)] *= H[: len(fixed)].max(1) / fixed.max(1).clip(1e-300)
+        H[: len(fixed)] = fixed
+    if not (options.keep_zeros and isinstance(init, tuple) and not init[0].all()):
+        W, H = data.finish(W, H, options, best.gap_prior)
+    W, H = in_type_of(data, W), in_type_of(data, H)
+    return best._replace(coefficients=W, basis=H, error=data.error(W, H))
 
 
-def encode(data: Dataset, basis: np.ndarray, options: Options) -> np.ndarray:
+def encode(data: Dataset, basis: np.ndarray, options: Options, gap_prior: Any = None) -> np.ndarray:
     """The best coefficients for a basis."""
-    return in_type_of(data, data.encode(basis, options))
+    return in_type_of(data, data.encode(basis, options, gap_prior))
 
 
 def in_type_of(data: Dataset, factor: np.ndarray) -> np.ndarray:

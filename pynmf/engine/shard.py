@@ -18,6 +18,7 @@ from pynmf.engine.streamed import merged
 UNLIMITED = 2**62
 
 # ("run", step), ("accept",) or ("write", scales, each block's basis by its first column).
+# The basis of a sample is small, and is sent whole.
 Command = tuple[Any, ...]
 Sums = dict[str, np.ndarray]
 
@@ -73,7 +74,7 @@ class Shard:
     def follow(
         self,
         name: str,
-        plan: tuple[int, int, float],
+        plan: tuple[int, int, float, bool],
         position: int,
         commands: list[Command],
         read: bool,
@@ -81,7 +82,8 @@ class Shard:
         """Carry out the commands from `position` in the log of the source `name`.
 
         Returns the last pass's sums or, with `read`, the pieces of the basis. Returns None if the
-        commands before `position` have not been seen here. `plan` is (stride, total, scale).
+        commands before `position` have not been seen here. `plan` is (stride, total, scale,
+        whether to widen to double).
         """
         with self._lock:
             if name != self._name:
@@ -93,6 +95,8 @@ class Shard:
                     (place, core.dense_source(part, plan[2], False, _budget() // len(parts)))
                     for place, part in parts
                 ]
+                if plan[3]:
+                    self._sources = [(place, own.in_double()) for place, own in self._sources]
             if position > self._position:
                 return None
             # Dask may run a task twice, so what was already done is skipped.
@@ -110,7 +114,8 @@ class Shard:
             if command[0] == "accept":
                 source.accept()
             elif command[0] == "write":
-                source.write_basis(command[2][place.start], command[1])
+                whole = isinstance(basis := command[2], np.ndarray)
+                source.write_basis(basis[:, place] if whole else basis[place.start], command[1])
 
     def project(
         self, survey: tuple[float, int], bases: dict[int, np.ndarray]

@@ -107,15 +107,15 @@ class Sharded:
 class _RemoteSource:
     """The core's `Source`, on the shards. It logs its commands, to repeat them after a failure."""
 
-    def __init__(self, data: Sharded, stride: int):
-        self.data, self.stride, self.name = data, stride, uuid.uuid4().hex
+    def __init__(self, data: Sharded, stride: int, widened: bool = False):
+        self.data, self.stride, self.widened, self.name = data, stride, widened, uuid.uuid4().hex
         self.rows, self.total = data.lazy.shape[::-1] if data.transposed else data.lazy.shape
         self.log: list[Command] = []
         self.sent = 0
 
     def wrapped(self) -> core.Source:
         data = self.data
-        single = native_type("X", data.lazy.dtype) != FLOAT64
+        single = native_type("X", data.lazy.dtype) != FLOAT64 and not self.widened
         epsilon = float(np.finfo(FLOAT32 if single else FLOAT64).eps)
         layout = (
             self.rows,
@@ -131,11 +131,17 @@ class _RemoteSource:
         def arguments(position: int, spans: list[slice]) -> tuple[Any, ...]:
             commands = [
                 (*command[:2], {span.start: command[2][:, span] for span in spans})
-                if command[0] == "write"
+                if command[0] == "write" and self.stride == 1
                 else command
                 for command in self.log[position:]
             ]
-            return self.name, (self.stride, self.total, self.data.scale), position, commands, read
+            return (
+                self.name,
+                (self.stride, self.total, self.data.scale, self.widened),
+                position,
+                commands,
+                read,
+            )
 
         replies = self.data.ask("follow", partial(arguments, self.sent))
         if lost := [index for index, reply in enumerate(replies) if reply is None]:
@@ -159,13 +165,17 @@ class _RemoteSource:
     def read_basis(self) -> np.ndarray:
         return _joined(self._flush(read=True))
 
+    def in_double(self) -> core.Source:
+        return _RemoteSource(self.data, self.stride, widened=True).wrapped()
+
     def sample(self, stride: int) -> core.Source:
         data = self.data
         if data.lazy.nbytes // stride > min(LOCAL_SAMPLE_BYTES, data.lazy.nbytes // 16):
-            return _RemoteSource(data, stride).wrapped()
+            return _RemoteSource(data, stride, self.widened).wrapped()
         columns = _joined(
             list(itertools.chain(*data.ask("sample", lambda _: (stride, self.total))))
         )
+        columns = columns.astype(FLOAT64) if self.widened else columns
         return core.dense_source(
             columns.T if data.transposed else columns,
             data.scale,

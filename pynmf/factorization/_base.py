@@ -31,7 +31,10 @@ LOSS_DOC = """sparsity : float, default 0
         The squared error (the default), or twice another beta-divergence: the names stand for
         2, 1 and 0. Both solvers take any. For 0 and below, X must have no zeros.
     nan_policy : {"raise", "omit"}, default "raise"
-        "omit" leaves NaN entries out of the loss."""
+        "omit" leaves NaN entries out of the loss.
+    gap_prior : float, default 1
+        How strongly left-out entries are drawn to typical values, to fill them sanely; 0 is none.
+        The weight follows what the fit leaves unexplained, and vanishes on exact data."""
 
 ENTRIES_DOC = """mask : boolean array or sparse matrix, optional
             True where an entry is left out, as in `numpy.ma`. It is broadcast to X, and adds to
@@ -44,9 +47,10 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
         Accelerated coordinate descent, or modified multiplicative updates.
     init : {None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom"}, default None
         None starts from the most distinct rows. "custom" takes ``W`` and ``H`` from `fit`.
-    max_iter : int, default 200
-    tol : float, default 0.001
-        Stop when recent iterations each lower the objective by less than this share of it.
+    max_iter : int, default 500
+    tol : float, default 0.0001
+        Stop when recent iterations each lower the objective by less than this share of it, or of
+        what the weakest component explains. 0.01 gives a quick, rough fit.
         0 runs all `max_iter` iterations.
     n_init : int, default 1
         How many starts to try. The lowest objective wins.
@@ -72,6 +76,8 @@ SHARED_DOC = """solver : {"cd", "mu"}, default "cd"
     reconstruction_err_ : float
         The root of the loss, without penalties: ``|X - WH|`` by default.
     objective_history_ : ndarray of shape (n_iter_,)
+    gap_prior_ : dict
+        Only after a fit with gaps: the prior that `transform` puts on the gaps of new rows.
     image_shape_ : tuple or None
         (height, width), if X was a stack of images."""
 
@@ -94,6 +100,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     sparsity: float = 0.0
     beta_loss: str | float = "frobenius"
     nan_policy: str = "raise"
+    gap_prior: float = 1.0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -107,6 +114,10 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _method(self) -> core.Method:
         return method_of(self.solver)
+
+    def _keeps_zeros(self) -> bool:
+        """Whether the zeros of the start stay zero."""
+        return False
 
     def _sparsity(self) -> float:
         return checks.number("sparsity", self.sparsity, 0, 1e6)
@@ -124,7 +135,11 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         threads, beta = thread_count(self.n_threads), beta_of(self.beta_loss)
         omit = checks.choice("nan_policy", self.nan_policy, ("raise", "omit")) == "omit"
         data = dataset(matrix, threads, self.max_memory, beta, masks, weights, omit)
-        return data, core.Options(rank, self._penalty(data, **structure), method, tol, fixed)
+        penalty, prior = (
+            self._penalty(data, **structure),
+            checks.number("gap_prior", self.gap_prior, 0, 1e6),
+        )
+        return data, core.Options(rank, penalty, method, tol, fixed, self._keeps_zeros(), prior)
 
     def _fit(self, X: Any, W: Any, H: Any, **structure: Any) -> np.ndarray:
         init = checks.choice("init", self.init, INITS)
@@ -153,8 +168,20 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _keep(self, fit: fitting.Fit) -> np.ndarray:
         """Set the fitted attributes, and return the coefficients."""
         self.components_, self.n_components_ = fit.basis, len(fit.basis)
-        record(self, fit.history, fit.converged, fit.error, depth=3)
+        self.__dict__.pop("gap_prior_", None)
+        if fit.gap_prior:
+            self.gap_prior_ = fit.gap_prior
+        record(self, fit.history, fit.converged, fit.error, 3, self._faults(fit))
         return fit.coefficients
+
+    def _faults(self, fit: fitting.Fit) -> list[str]:
+        """What is degenerate about a fit."""
+        if not (unused := len(fit.basis) - np.count_nonzero(fit.basis.any(axis=1))):
+            return []
+        return [
+            f"{unused} of the {len(fit.basis)} components are unused, and are zero. "
+            "Lower n_components, or weaken any penalty."
+        ]
 
     def _rank(self, columns: int, start: Any, fixed: np.ndarray | None) -> int:
         rank = self.n_components
@@ -172,7 +199,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             basis = in_order_of(X, "components_", basis)
             basis = checked_factor("components_", basis, (None, matrix.shape[1]))
         data, options = self._problem(matrix, len(basis), 0, **structure)
-        return fitting.encode(data, basis, options)
+        return fitting.encode(data, basis, options, getattr(self, "gap_prior_", None))
 
     def _basis(self) -> np.ndarray:
         if not hasattr(self, "components_"):

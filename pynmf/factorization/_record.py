@@ -1,7 +1,7 @@
 """How an estimator runs the loop, and records what came of it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,17 +23,25 @@ def loop_of(estimator: Any, random: bool) -> Loop:
     return Loop(max_iter, n_init, rng, estimator.callback, bool(estimator.verbose))
 
 
-def record(estimator: Any, history: np.ndarray, converged: bool, error: float, depth: int) -> None:
-    """Set the attributes of every fit. `depth` counts the calls up to the user's."""
+def record(
+    estimator: Any,
+    history: np.ndarray,
+    converged: bool,
+    error: float,
+    depth: int,
+    faults: Sequence[str] = (),
+) -> None:
+    """Set the attributes of every fit, and give one warning of all its `faults`.
+
+    `depth` counts the calls up to the user's.
+    """
     estimator.objective_history_, estimator.n_iter_ = history, len(history)
     estimator.converged_, estimator.reconstruction_err_ = converged, error
     if not converged and len(history) == estimator.max_iter and estimator.tol != 0:
-        warnings.warn(
-            f"Maximum number of iterations {estimator.max_iter} reached. "
-            "Increase it to improve convergence.",
-            ConvergenceWarning,
-            stacklevel=depth + 2,
-        )
+        limit = f"Maximum number of iterations {estimator.max_iter} reached."
+        faults = [f"{limit} Increase it to improve convergence.", *faults]
+    if faults:
+        warnings.warn(" ".join(faults), ConvergenceWarning, stacklevel=depth + 2)
 
 
 @contextmanager

@@ -52,9 +52,10 @@ class GNMF(BaseFactorization):
         sparsity: float = 0.0,
         beta_loss: str | float = "frobenius",
         nan_policy: str = "raise",
+        gap_prior: float = 1.0,
         solver: str = "cd",
         init: str | None = None,
-        max_iter: int = 200,
+        max_iter: int = 500,
         tol: float = TOL,
         n_init: int = 1,
         random_state: Any = None,
@@ -71,6 +72,7 @@ class GNMF(BaseFactorization):
         self.sparsity = sparsity
         self.beta_loss = beta_loss
         self.nan_policy = nan_policy
+        self.gap_prior = gap_prior
         self.solver = solver
         self.init = init
         self.max_iter = max_iter

@@ -7,7 +7,7 @@ import numpy as np
 
 from pynmf._core import nmf as core
 from pynmf.engine import checks
-from pynmf.engine.fitting import encode
+from pynmf.engine.fitting import Fit, encode
 from pynmf.engine.loop import Callback
 from pynmf.factorization._arguments import as_entries, given_factor, in_order_of
 from pynmf.factorization._base import TOL, BaseFactorization
@@ -58,9 +58,10 @@ class NMF(BaseFactorization):
         sparsity: float = 0.0,
         beta_loss: str | float = "frobenius",
         nan_policy: str = "raise",
+        gap_prior: float = 1.0,
         solver: str = "cd",
         init: str | None = None,
-        max_iter: int = 200,
+        max_iter: int = 500,
         tol: float = TOL,
         n_init: int = 1,
         random_state: Any = None,
@@ -78,6 +79,7 @@ class NMF(BaseFactorization):
         self.sparsity = sparsity
         self.beta_loss = beta_loss
         self.nan_policy = nan_policy
+        self.gap_prior = gap_prior
         self.solver = solver
         self.init = init
         self.max_iter = max_iter
@@ -89,6 +91,20 @@ class NMF(BaseFactorization):
         self.verbose = verbose
         self.n_threads = n_threads
         self.max_memory = max_memory
+
+    def _keeps_zeros(self) -> bool:
+        return self.solver == "mu" and self.init == "custom"
+
+    def _faults(self, fit: Fit) -> list[str]:
+        faults = super()._faults(fit)
+        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
+        fixed = 0 if self.fixed_components is None else len(self.fixed_components)
+        if bool(self.alpha_W) != bool(alpha_H) and fixed < len(fit.basis):
+            faults.append(
+                "A penalty on only one of W and H has no minimum, since the other can grow without "
+                "bound. Set both alpha_W and alpha_H, or use sparsity."
+            )
+        return faults
 
     def _penalty(self, data: core.Dataset) -> core.Penalty:  # type: ignore[override]
         ratio = checks.number("l1_ratio", self.l1_ratio, 0, 1)

@@ -114,7 +114,7 @@ def slow_factors(
 ) -> tuple[Floats, Floats, float]:
     """SFNMF's factors and error, without the last exact solve, which an envelope does not need."""
     data = nmf.Dataset(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
-    options = nmf.Options(rank, nmf.Penalty(slow_precision(len(rows)), smoothness))
+    options = nmf.Options(rank, nmf.Penalty(slow_precision(len(rows)), smoothness), tol=1e-3)
 
     def started(seed: int) -> nmf.FactorSolver:
         (solver := data.solver(options)).start(seed, threads)

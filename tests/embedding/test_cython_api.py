@@ -177,7 +177,7 @@ def test_both_interfaces_use_one_core():
 from ctypes import CDLL, c_void_p, cast
 from pynmf import _core, cython_api
 for module in _core, cython_api:
-    print(cast(CDLL(module.__file__)["_ZN5pynmf10active_isaEv"], c_void_p).value)
+    print(cast(CDLL(module.__file__)["_ZN5pynmf15default_threadsEv"], c_void_p).value)
 """
     first, second = python(script).split()
     assert first == second

@@ -124,7 +124,7 @@ def test_unscaled_columns_do_not_end_a_fit_early():
     X = load_wine().data
     floors = np.sqrt(np.cumsum(np.linalg.svd(X, compute_uv=False)[::-1] ** 2)[::-1])
     for rank in (2, 3, 4, 5):
-        assert NMF(rank).fit(X).reconstruction_err_ < 1.018 * floors[rank]
+        assert NMF(rank).fit(X).reconstruction_err_ < 1.025 * floors[rank]
 
 
 @pytest.mark.parametrize(

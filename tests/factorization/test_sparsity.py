@@ -27,7 +27,7 @@ def test_the_objective_and_the_coefficients_follow_the_formula(isa, shape, beta,
     X = mixtures()[0][:, : shape[1]]
     known = np.random.default_rng(1).random(shape) > 0.2 * masked
     last = []
-    model = NMF(6, sparsity=0.05, beta_loss=beta, solver=solver, max_iter=30, tol=0)
+    model = NMF(6, sparsity=0.05, beta_loss=beta, solver=solver, gap_prior=0, max_iter=30, tol=0)
     model.callback = lambda step: last.append((step.coefficients(), step.components()))
     best = model.fit_transform(X, mask=~known)
     seen = X * known
@@ -59,7 +59,7 @@ def test_more_sparsity_gives_more_zeros(kind, beta):
 @pytest.mark.parametrize("mask", [None, np.arange(300) == 7])
 def test_with_smoothness_the_coefficients_are_at_a_minimum(mask):
     X, _ = mixtures()
-    model = SFNMF(6, smoothness=0.5, sparsity=0.05)
+    model = SFNMF(6, smoothness=0.5, sparsity=0.05, gap_prior=0)
     W, H = model.fit_transform(X, mask=mask), model.components_
     known = np.ones(300) if mask is None else ~mask
     change = np.diff(np.eye(len(X)), axis=0)

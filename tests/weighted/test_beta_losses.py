@@ -65,7 +65,7 @@ def test_mu_takes_the_steps_of_scikit_learn(beta, penalty):
 def test_the_fit_is_a_stationary_point_of_the_stated_objective(isa, beta, penalty):
     X = planted()
     weights = planted(seed=5) * ~gaps(X.shape)
-    model = NMF(3, beta_loss=beta, tol=1e-13, max_iter=3000, **penalty)
+    model = NMF(3, beta_loss=beta, gap_prior=0, tol=1e-13, max_iter=3000, **penalty)
     W, H = model.fit_transform(X, weights=weights), model.components_
     error, slopes = loss(X, W @ H, beta, weights), slope(X, W @ H, beta, weights)
     objective = error
@@ -86,7 +86,7 @@ def test_the_fit_is_a_stationary_point_of_the_stated_objective(isa, beta, penalt
 def test_smoothing_minimises_its_stated_objective(beta, solver):
     X = planted()
     weights = 3.0 * ~gaps(X.shape)
-    model = SFNMF(3, smoothness=0.5, beta_loss=beta, solver=solver, tol=1e-9, max_iter=500)
+    model = SFNMF(3, smoothness=0.5, beta_loss=beta, solver=solver, gap_prior=0, tol=1e-9)
     W, H = model.fit_transform(X, weights=weights), model.components_
     pull = 0.5 * np.average(X, weights=weights) ** (beta - 2) * chain(len(X)) @ W
     objective = loss(X, W @ H, beta, weights) + (W * pull).sum()

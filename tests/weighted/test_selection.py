@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 @pytest.mark.parametrize("noise", [0, 0.2])
 def test_a_planted_rank_is_found(rank, noise):
     X = planted(70, 80, rank, 0, seed=rank)
-    X = np.abs(X + noise * X.mean() * np.random.default_rng(0).normal(size=X.shape))
+    X *= 1 + noise * np.random.default_rng(0).uniform(-2, 2, X.shape)
     assert select_rank(X, range(1, rank + 3)).best == rank
 
 

@@ -51,12 +51,14 @@ class Dataset {
   const std::vector<double>& weight_maxima() const { return weight_maxima_; }
   /// Whether the loss is |X - WH|^2.
   bool plain() const { return observations_.beta == 2 && !observations_.weighted(); }
+  /// Whether entries are left out, other than by weights that are broadcast.
+  bool has_gaps() const { return has_gaps_; }
   /// The same values under that loss.
   Dataset as_plain() const;
 
   // These ignore the weights and the loss.
   virtual std::shared_ptr<Source> source(bool transpose, const Execution& execution) const;
-  /// scale basis X', of shape (rank, rows).
+  /// scale basis X', of shape (rank, rows), in double precision.
   virtual Matrix project(Reals basis, const Execution& execution) const;
   /// |X - WH|. For sparse X it is good to 1e-8 of |X|.
   virtual double residual_norm(View<const double> coefficients, View<const double> basis,
@@ -72,6 +74,7 @@ class Dataset {
  private:
   Layout layout_;
   double maximum_ = 0;
+  bool has_gaps_ = false;
   Observations observations_;
   std::vector<double> weight_maxima_;
   std::shared_ptr<void> copy_;  // Holds the values, if they had gaps.

@@ -36,7 +36,7 @@ struct WholeImageModel {
   Data projected = {};
 
   Index rank = 1;     ///< Of the default start.
-  double tol = 1e-3;  ///< As in Options.
+  double tol = 1e-4;  ///< As in Options.
 };
 
 /// The penalties of F at a pair of factors, and their gradients.
@@ -79,6 +79,7 @@ class WholeImageSolver : public FactorSolver {
 
  private:
   Progress step(const Execution& execution) override;
+  double weakest_component(const Execution& execution) const override;
 
   struct State;
   State& started() const;

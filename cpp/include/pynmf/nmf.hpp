@@ -27,10 +27,11 @@ struct Options {
   Index rank = 1;
   Penalty penalty = {};
   Method method = Method::cd;
-  /// Stop once an iteration lowers J by less than this share, on average over the last few.
-  /// 0 never stops.
-  double tol = 1e-3;
-  Index fixed = 0;  ///< How many leading rows of the basis of start_from() keep their direction.
+  double tol = 1e-4;  ///< Of the rule of IterativeSolver. 0 never stops.
+  Index fixed = 0;    ///< How many leading rows of the basis of start_from() keep their direction.
+  bool keep_zeros = false;  ///< Under Method::mu, whether the zeros of a start stay zero.
+  /// How strongly gaps are drawn to typical values, as a multiple of the default. See GapPrior.
+  double gap_prior = 1;
 };
 
 /// Couples the coefficients to those of another sequence. Frame t's squared error gets the weight
@@ -77,6 +78,8 @@ class Solver : public FactorSolver {
 
  private:
   Progress step(const Execution& execution) override;
+  double weakest_component(const Execution& execution) const override;
+  bool doubts(double decrease, const Execution& execution) override;
 
   class Implementation;
   std::unique_ptr<Implementation> self_;
@@ -99,11 +102,17 @@ struct Factorization {
   Matrix coefficients, basis;
   std::vector<double> history;
   bool converged;
+  GapPrior gaps = {};
 };
 
-/// A whole fit from the default start. The basis is rounded to the precision of the data, and the
-/// coefficients are those of encode().
-Factorization factorize(const Dataset& data, const Options& options, Index max_iterations = 200,
+/// The last step of a fit, from a solver's factors and prior. It rounds the basis to the precision
+/// of the data, takes the coefficients of encode() unless those are worse, and zeroes both halves
+/// of any component that is not in use. Method::published keeps its coefficients.
+void finish(Factorization& fit, const Dataset& data, const Options& options,
+            const Execution& execution = {});
+
+/// A whole fit: the default start, the iterations and finish().
+Factorization factorize(const Dataset& data, const Options& options, Index max_iterations = 500,
                         const Execution& execution = {});
 
 // The same for X that is not checked yet: a View, Data, SparseData or Observations.
@@ -123,7 +132,7 @@ double reconstruction_error(const X& x, View<const double> coefficients, View<co
 }
 
 template <Unchecked X = Observations>
-Factorization factorize(const X& x, const Options& options, Index max_iterations = 200,
+Factorization factorize(const X& x, const Options& options, Index max_iterations = 500,
                         const Execution& execution = {}) {
   return factorize(Dataset(x, execution), options, max_iterations, execution);
 }

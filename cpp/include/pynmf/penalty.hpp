@@ -28,6 +28,21 @@ class CoefficientPenalty {
   virtual Matrix slopes(const Matrix& u, std::span<const double> sizes) const = 0;
 };
 
+/// Keeps the factors from filling gaps wildly where few entries are known. It draws them to a
+/// guess: each column's `profile` times each row's brightness.
+///
+/// A fit finds one for itself. Its weights follow the share of the data that the fit leaves
+/// unexplained, so they vanish on exact data. Pass it to encode() to treat new rows in the same
+/// way.
+struct GapPrior {
+  double weight = 0;  ///< Of each gap in the loss.
+  /// In its place, where only stored entries are visited: the weight on the square of each
+  /// component's part that is not along the guess.
+  double ridge = 0;
+  std::vector<double> profile = {};
+  std::vector<double> centers = {};  ///< Where that draws |h_k| w_tk, in a row of brightness 1.
+};
+
 /// Either shrinkage, or terms that no rescaling changes: `extra`, and
 /// weight * sum_k |h_k|^2 w_k' L w_k for the precision matrix L. Under a beta loss that weight is
 /// multiplied by mean(X)^(beta - 2), so that it has no units.
@@ -36,6 +51,7 @@ struct Penalty {
   double weight = 0;
   Shrinkage coefficients = {}, basis = {};
   std::shared_ptr<const CoefficientPenalty> extra = {};
+  GapPrior gaps = {};  ///< Only encode() reads it.
 
   bool shrinks() const { return coefficients.active() || basis.active(); }
 };

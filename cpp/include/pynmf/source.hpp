@@ -56,7 +56,7 @@ struct BasisStep {
   std::vector<double> rescale = {}, pull = {}, offset = {};
   Index frozen = 0;  ///< The leading components that `multiply` leaves alone.
   int sweeps = 1;
-  double momentum = 0;  ///< After descend, h moves on by this share of its change since last time.
+  double momentum = 0;  ///< Before descend, h moves on by this share of its change since last time.
   double sigma = 0, delta = 0;
   bool want_totals = false, want_norms = false;
 };
@@ -94,6 +94,9 @@ class Source {
 
   /// A source of cols / stride columns, those of sampled_column(), with an H of its own.
   virtual std::shared_ptr<Source> sample(Index stride) = 0;
+
+  /// The same data with passes in double precision and an H of its own, or null if there is none.
+  virtual std::shared_ptr<Source> in_double() { return nullptr; }
 
   const Layout layout;
 };

@@ -39,8 +39,7 @@ struct WarpOptions {
   /// Method::published is Algorithm 2 as printed: the sequences are not scaled, the DTW step comes
   /// first and leaves r out, and each sequence follows the other's previous iterate. J may rise.
   Method method = Method::cd;
-  /// Stop once an iteration changes J by less than this share, on average over the last few.
-  /// 0 never stops.
+  /// Of the rule of IterativeSolver. 0 never stops.
   double tol = 3e-3;
 };
 
@@ -69,6 +68,7 @@ class WarpSolver : public IterativeSolver {
   Pair<Matrix> both_features(bool with_errors, const Execution& execution) const;
   double evaluate(const Pair<Matrix>& features) const;
   Progress step(const Execution& execution) override;
+  double weakest_component(const Execution& execution) const override;
 
   WarpOptions options_;
   Pair<Layout> layouts_;

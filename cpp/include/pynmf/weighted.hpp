@@ -32,9 +32,11 @@ class Solver : public FactorSolver {
   Matrix coefficients() const override;
   Matrix basis() const override;
   double objective() const override;
+  GapPrior gap_prior() const override;
 
  private:
   Progress step(const Execution& execution) override;
+  double weakest_component(const Execution& execution) const override;
 
   class Implementation;
   std::unique_ptr<Implementation> self_;

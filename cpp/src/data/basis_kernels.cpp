@@ -55,7 +55,6 @@ void lift(const TileStep<T>& step, const TileSet<T>& tiles) {
 template <class T>
 void descend(const TileStep<T>& step, const TileSet<T>& tiles) {
   begin(step, tiles);
-  products<T>().sweep(step.mix, tiles.target, tiles.candidate, step.sweeps, 0);
   for_each_vector<T>(0, step.rank, [=](Index k, Index at) {
     const Vec<T> h = load(tiles.candidate + at);
     if (step.momentum > 0 && k >= step.frozen) {
@@ -64,6 +63,7 @@ void descend(const TileStep<T>& step, const TileSet<T>& tiles) {
     }
     store(tiles.plain + at, h);
   });
+  products<T>().sweep(step.mix, tiles.target, tiles.candidate, step.sweeps, 0);
 }
 
 template <class T>

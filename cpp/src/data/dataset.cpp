@@ -16,10 +16,9 @@ Survey survey_of(const Entries& entries, const Execution& execution) {
 }
 
 // A broadcast row or column is read once.
-double checked_weights(const Entries& weights, const Execution& execution) {
-  if (!std::holds_alternative<Data>(weights)) return survey_of(weights, execution).maximum;
-  return std::visit([&](auto x) { return checked_maximum(distinct_part(x), execution); },
-                    std::get<Data>(weights));
+Entries without_repeats(const Entries& weights) {
+  if (!std::holds_alternative<Data>(weights)) return weights;
+  return std::visit([&](auto x) { return Entries(distinct_part(x)); }, std::get<Data>(weights));
 }
 
 bool is_single(const Entries& values) {
@@ -48,9 +47,13 @@ Dataset::Dataset(Observations given, const Execution& execution) {
   require_that(std::abs(given.beta) <= 10, "beta must lie between -10 and 10");
   const auto shape = shape_of(given.values);
   std::vector<double> maxima;
+  bool scattered = !given.masks.empty();
   for (const Entries& factor : given.weights) {
     require_that(shape_of(factor) == shape, "the weights must have the shape of X");
-    maxima.push_back(checked_weights(factor, execution));
+    const Entries distinct = without_repeats(factor);
+    const Survey found = survey_of(distinct, execution);
+    maxima.push_back(found.maximum);
+    scattered |= shape_of(distinct) == shape && found.nonzeros < shape[0] * shape[1];
   }
   for (const SparseData& mask : given.masks) {
     require_that(shape_of(mask) == shape, "the mask must have the shape of X");
@@ -62,6 +65,7 @@ Dataset::Dataset(Observations given, const Execution& execution) {
   const Survey found = survey_of(given.values, execution);
   *this = Dataset(shape[0], shape[1], is_single(given.values), found);
   observations_ = std::move(given), weight_maxima_ = std::move(maxima), copy_ = filled.memory;
+  has_gaps_ = scattered;
 }
 
 Dataset Dataset::trusting(const Data& values, const Survey& known) {
@@ -74,7 +78,7 @@ Dataset Dataset::trusting(const Data& values, const Survey& known) {
 Dataset Dataset::as_plain() const {
   Dataset data = *this;
   data.observations_ = {.values = observations_.values, .budget = observations_.budget};
-  data.weight_maxima_ = {};
+  data.weight_maxima_ = {}, data.has_gaps_ = false;
   return data;
 }
 
@@ -91,8 +95,8 @@ Matrix Dataset::project(Reals basis, const Execution& execution) const {
       Buffer<double> room;
       return pynmf::project(*x, layout_.scale, rounded(h, room), execution);
     }
-    return with_tiled(std::get<Data>(observations_.values), layout_.scale,
-                      [&](const auto& x) { return x.project(h, execution); });
+    return std::visit([&](auto x) { return Tiled<double>(x, layout_.scale).project(h, execution); },
+                      std::get<Data>(observations_.values));
   };
   return std::visit(onto, basis);
 }

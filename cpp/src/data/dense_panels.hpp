@@ -50,7 +50,7 @@ class DensePanels {
   // Makes room for a packed copy, which stored() then points into.
   void reserve_copy() { copy_.reserve(tiles * width * layout.rows); }
 
-  // Some of the rows and tiles of one band of one panel, from the copy. Bytes are widened in
+  // Some of the rows and tiles of one band of one panel, from the copy. A narrow type is widened in
   // `room`.
   Tiles<T> copied(const Band& part, T* room) const {
     const Index panel = ((part.first + 1) * count - 1) / tiles;
@@ -83,7 +83,7 @@ class DensePanels {
     const Index size = band.count * band.height * width;
     Input* const spare = reinterpret_cast<Input*>(room + size);
     Input* const tiles = home ? home + band.row * band.count * width : spare;
-    if constexpr (widens) {  // The copy stays in bytes.
+    if constexpr (widens) {  // The copy keeps the type of the input.
       if (!packed) gather(block, band, tiles);
       pack({tiles, 1, size}, T(layout.scale), room);
       return {room, band.height, band.count};

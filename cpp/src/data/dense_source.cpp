@@ -16,7 +16,7 @@ class DenseSource final : public PanelSource<T> {
   using Pass = typename PanelSource<T>::Pass;
   using Source::layout;
   static constexpr Index width = tile_width<T>;
-  using Block = typename DensePanels<Input>::Block;
+  using Block = typename DensePanels<Input, T>::Block;
 
  public:
   // Holds every stride-th column of `data`, which has no memory if there is a reader.
@@ -39,8 +39,16 @@ class DenseSource final : public PanelSource<T> {
   std::shared_ptr<Source> sample(Index stride) override {
     require_that(stride > 0 && stride <= layout.cols && stride_ == 1,
                  "the source cannot be sampled at this stride");
-    return std::make_shared<DenseSource>(data_, reader_, stride, layout.scale, layout.transposed,
-                                         budget_, layout.density);
+    auto part = std::make_shared<DenseSource>(data_, reader_, stride, layout.scale,
+                                              layout.transposed, budget_, layout.density);
+    part->keeps_copy_ |= stride > 1;  // A solver takes no sample larger than a few copies of H.
+    return part;
+  }
+
+  std::shared_ptr<Source> in_double() override {
+    if (std::is_same_v<T, double>) return nullptr;
+    return std::make_shared<DenseSource<Input, double>>(data_, reader_, stride_, layout.scale,
+                                                        layout.transposed, budget_, layout.density);
   }
 
  private:
@@ -176,7 +184,7 @@ class DenseSource final : public PanelSource<T> {
   View<const Input> data_;
   Reader reader_;
   Index stride_, budget_;
-  DensePanels<Input> panels_;
+  DensePanels<Input, T> panels_;
   bool keeps_copy_, copied_ = false;
   std::vector<Buffer<T>> scratch_;
 };

@@ -12,9 +12,6 @@ class Gaps {
   // Nothing if X is sparse or has no gaps. The weights and masks must have been checked.
   static std::optional<Gaps> of(const Observations& observations, const Execution& execution);
 
-  // Whether the gaps are only whole rows or columns.
-  bool whole_lines() const { return !known_.row_stride || !known_.col_stride; }
-
   // X with WH in its gaps, but no more than `ceiling`. Bytes are rounded up.
   Copy filled(View<const double> w, View<const double> h, double ceiling,
               const Execution& execution) const;

@@ -1,4 +1,5 @@
 core_sources += files(
+  'compressed.cpp',
   'dataset.cpp',
   'dense_source.cpp',
   'gaps.cpp',

@@ -114,6 +114,15 @@ class SparseSource final : public PanelSource<T> {
                                           layout.transposed, layout.density);
   }
 
+  std::shared_ptr<Source> in_double() override {
+    if (std::is_same_v<T, double>) return nullptr;
+    Packed<double> wide(columns_.starts);
+    std::copy_n(columns_.places.data(), columns_.values.size(), wide.places.data());
+    std::copy_n(columns_.values.data(), columns_.values.size(), wide.values.data());
+    return std::make_shared<SparseSource<double>>(std::move(wide), layout.rows, layout.scale,
+                                                  layout.transposed, layout.density);
+  }
+
  private:
   // Panels go in waves. Each thread adds to a table of its own, and then all add up the tables.
   void visit_panels(Pass& pass) override {

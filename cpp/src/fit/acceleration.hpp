@@ -2,24 +2,30 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "linalg/sums.hpp"
 #include "penalty/coefficient_step.hpp"
-
 namespace pynmf {
 
-// How far to extrapolate the factors between iterations (Ang and Gillis 2019).
+// How far to extrapolate the factors before each iteration, as a share of their last change.
 class Momentum {
  public:
   double value() const { return value_; }
   // After an extrapolated step that lowered J, and after one that did not.
-  void grow() { value_ = std::min(cap_, 1.05 * value_), cap_ = std::min(1.0, 1.01 * cap_); }
+  void grow() { value_ = std::min(cap_, value_ + 0.2 * (1 - value_)), cap_ += 0.05 * (1 - cap_); }
   void shrink() { cap_ = value_, value_ /= 1.5; }
 
  private:
   double value_ = 0.5, cap_ = 1;
 };
+
+// What to multiply one factor by, and divide the other by, given each one's l1 sum + l2 |.|^2.
+// The step cannot pass the least of their penalties.
+inline double balancing_scale(double own, double other) {
+  return std::isnormal(other / own) ? std::pow(other / own, 0.25) : 1;
+}
 
 // How much lower a quadratic is at b than at a, from half its gradient at each. That does not
 // cancel as its values would.

@@ -9,8 +9,8 @@ namespace pynmf {
 void check_model(const Penalty& penalty, Method method, Index rank, Index frames, bool plain) {
   const bool smooths = !penalty.precision.empty(), published = method == Method::published;
   require_that(rank >= 1, "the rank must be at least 1");
-  for (const double weight : {penalty.weight, penalty.coefficients.l1, penalty.coefficients.l2,
-                              penalty.basis.l1, penalty.basis.l2})
+  for (const double weight : {penalty.weight, penalty.gaps.weight, penalty.coefficients.l1,
+                              penalty.coefficients.l2, penalty.basis.l1, penalty.basis.l2})
     require_that(nonnegative(weight), "the weights of penalties must be finite and nonnegative");
   require_that(!smooths || penalty.precision.size() == frames,
                "the precision matrix or graph must have one row for each row of X");
@@ -34,6 +34,7 @@ void check_options(const Options& options, Index frames, bool plain) {
                "more components are fixed than the rank");
   require_that(options.method != Method::published || !options.fixed,
                "formulation='published' has no fixed components");
+  require_that(nonnegative(options.gap_prior), "gap_prior must be finite and nonnegative");
   require_that(nonnegative(options.tol), "tol must be finite and nonnegative");
 }
 

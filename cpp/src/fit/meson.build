@@ -1,1 +1,7 @@
-core_sources += files('check.cpp', 'factorize.cpp', 'singular_pairs.cpp', 'solver.cpp')
+core_sources += files(
+  'check.cpp',
+  'factorize.cpp',
+  'singular_pairs.cpp',
+  'solver.cpp',
+  'weakest.cpp',
+)

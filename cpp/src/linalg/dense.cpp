@@ -194,6 +194,11 @@ double inner(const double* a, const double* b, Index size) {
   return sum_of(size, [=](Index i) { return a[i] * b[i]; });
 }
 
+Matrix minus(Matrix a, const Matrix& b) {
+  for (Index i = 0; i < a.size(); ++i) a.data()[i] -= b.data()[i];
+  return a;
+}
+
 void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
   for (Index k = 0; k < matrix.rows(); ++k) {
     const double scale = scales[k];

@@ -13,6 +13,8 @@ namespace pynmf {
 // The sum of products of two arrays.
 double inner(const double* a, const double* b, Index size);
 
+Matrix minus(Matrix a, const Matrix& b);
+
 // Multiplies each row by its scale.
 void scale_rows(Matrix& matrix, const std::vector<double>& scales);
 
@@ -32,6 +34,11 @@ Matrix gram_of_rows(View<const Input> a, const Execution& execution);
 
 // inv(a), for a symmetric positive definite a, of which only the lower triangle is read.
 Matrix inverse(Matrix a, const Execution& execution);
+
+// inv(gram), with its diagonal raised by this share, or by more where rounding has left it
+// indefinite. A vector's squared distance from the span of
+// the others is 1 over its entry on the diagonal.
+Matrix safe_inverse(Matrix gram, double ridge, const Execution& execution);
 
 // The `mix` matrix of TileKernels::sweep for a Gram matrix, and 1 / diag(gram), by which to scale
 // the target. A variable that is `frozen`, or has no curvature, keeps its value.

@@ -80,4 +80,23 @@ Matrix inverse(Matrix a, const Execution& execution) {
   return a;
 }
 
+Matrix safe_inverse(Matrix gram, double ridge, const Execution& execution) {
+  const Index size = gram.rows();
+  std::vector<double> scales(size);
+  for (Index k = 0; k < size; ++k) scales[k] = 1 / std::sqrt(std::clamp(gram(k, k), 1e-200, 1e300));
+  for (Index k = 0; k < size; ++k)
+    for (Index j = 0; j < k; ++j)
+      gram(k, j) = std::fmin(1, std::fmax(-1, gram(k, j) * scales[k] * scales[j]));
+  for (;; ridge *= 100) {  // Past `size`, the diagonal dominates.
+    for (Index k = 0; k < size; ++k) gram(k, k) = 1 + ridge;
+    try {
+      Matrix inverted = inverse(gram, execution);
+      for (Index k = 0; k < size; ++k)
+        for (Index j = 0; j < size; ++j) inverted(k, j) *= scales[k] * scales[j];
+      return inverted;
+    } catch (const std::invalid_argument&) {
+    }
+  }
+}
+
 }  // namespace pynmf

@@ -174,7 +174,8 @@ double Tiled<T>::squared_distance(double scale, View<const Factor> left, View<co
 
 template <class T>
 double Tiled<T>::squared_norm(const Execution& execution) const {
-  return squared_distance<T>(0, {nullptr, rows_, 0}, {nullptr, 0, cols_}, execution);
+  const T none = 0;  // Factors of rank 0.
+  return squared_distance<T>(0, {&none, rows_, 0, 0, 0}, {&none, 0, cols_, 0, 0}, execution);
 }
 
 template class Tiled<float>;

@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "fit/weakest.hpp"
 #include "pynmf/dtw.hpp"
+#include "pynmf/linalg.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -188,9 +190,20 @@ Progress WarpSolver::step(const Execution& execution) {
   const Pair<Matrix> features = both_features(true, execution);
   if (!published) warp(features);
   objective_ = evaluate(features);
-  // An exact fit would never stop on a relative change alone.
-  return {objective_, std::max(objective_, published ? 0 : negligible * path_.size()), options_.tol,
-          window};
+  return {.objective = objective_,
+          .tol = options_.tol,
+          .window = window,
+          .floor = published ? 0 : negligible * path_.size()};
+}
+
+double WarpSolver::weakest_component(const Execution& execution) const {
+  double sum = 0;
+  for (int n : {0, 1}) {
+    const Matrix a = gram_of_rows(coefficients(n).view().transposed(), execution),
+                 b = gram_of_rows(basis(n).view(), execution);
+    sum += scales_[n] * scales_[n] * weakest_energy(a, b, 0, execution);
+  }
+  return std::max(sum, std::max(objective_, negligible * path_.size()) / path_.size());
 }
 
 WarpedFactorization factorize_warped(const Data& first, const Data& second, WarpPath path,

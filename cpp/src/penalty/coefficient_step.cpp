@@ -11,15 +11,10 @@
 namespace pynmf {
 namespace {
 
-Matrix minus(Matrix a, const Matrix& b) {
-  for (Index i = 0; i < a.size(); ++i) a.data()[i] -= b.data()[i];
-  return a;
-}
-
 // Lowers J from the given W, until a round gains less than `tolerance` of what all have gained, or
-// of a hundredth of |WH|^2.
-void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const CoefficientStep& step,
-            double tolerance, const Execution& execution) {
+// of a hundredth of |WH|^2. If `known` is still lower, it goes on from there.
+void smooth(Matrix& w, const Matrix& known, const Matrix& cross, const Matrix& gram,
+            const CoefficientStep& step, double tolerance, const Execution& execution) {
   FrameSweep frames(step, cross, gram, execution);
   const bool light = step.is_light(gram);
   const double ceiling = 1e-2 * inner(w.data(), cross.data(), w.size());
@@ -39,6 +34,8 @@ void smooth(Matrix& w, const Matrix& cross, const Matrix& gram, const Coefficien
         .improve(w, sweep, slope, 300, is_small);
   }
   accelerate_sweeps(w, sweep, slope, rho ? 100 : 400, is_small);
+  if (known.empty() || is_small(decrease(w, slope(w), known, slope(known)))) return;
+  accelerate_sweeps(w = known, sweep, slope, 100, is_small);
 }
 
 }  // namespace
@@ -115,7 +112,7 @@ bool CoefficientStep::is_light(const Matrix& gram) const {
 
 double CoefficientStep::sweep_cost(const Matrix& gram, Index frames) const {
   const double rank = gram.rows(), links = smooths() ? precision->links() : 0;
-  if (separable()) return 4 * rank * rank * frames;
+  if (separable()) return (single && !shrinkage.active() ? 2 : 4) * rank * rank * frames;
   if (is_light(gram)) return frames * frame_sweep_cost(gram.rows(), links / frames);
   return rank * (frames * (8 * rank + 600) + 150 * links);
 }
@@ -130,10 +127,14 @@ void CoefficientStep::descend_quadratic(Matrix& w, const Matrix& cross, const Ma
                                         int sweeps, const Execution& execution) const {
   const Index rank = w.rows(), frames = w.cols();
   if (separable() && !shrinkage.active())
-    return pynmf::descend(gram, cross.view(), w.view(), sweeps, frozen, execution);
+    return (single ? pynmf::descend<float> : pynmf::descend<double>)(gram, cross.view(), w.view(),
+                                                                     sweeps, frozen, execution);
   if (separable()) {
     Matrix ridged = gram, targets = cross;
     for (Index k = 0; k < rank; ++k) ridged(k, k) += shrinkage.l2;
+    for (Index k = frozen; k < rank; ++k)
+      if (gram(k, k) == 0)
+        std::fill_n(w.row(k), frames, 0);  // It has no image, and would only pay.
     for (double& target : std::span(targets.data(), targets.size())) target -= shrinkage.l1;
     return pynmf::descend(ridged, targets.view(), w.view(), sweeps, frozen, execution);
   }
@@ -171,12 +172,12 @@ void CoefficientStep::descend_quadratic(Matrix& w, const Matrix& cross, const Ma
   }
 }
 
-Matrix CoefficientStep::solve(Matrix cross, const Matrix& gram, double tolerance,
-                              const Execution& execution) const {
+Matrix CoefficientStep::solve(Matrix cross, const Matrix& gram, const Matrix& known,
+                              double tolerance, const Execution& execution) const {
   const auto quadratic = [&](Matrix targets) {
     Matrix w = smooths() ? Matrix(targets.rows(), targets.cols()) : std::move(targets);
     Nnls(gram).solve(smooths() ? targets.view() : w.view(), w.view(), execution);
-    if (smooths()) smooth(w, targets, gram, {precision, weight}, tolerance, execution);
+    if (smooths()) smooth(w, known, targets, gram, {precision, weight}, tolerance, execution);
     return w;
   };
   if (!extra) return quadratic(std::move(cross));

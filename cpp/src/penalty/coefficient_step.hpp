@@ -24,6 +24,7 @@ struct CoefficientStep {
   Shrinkage shrinkage = {};
   Index frozen = 0;
   const CoefficientPenalty* extra = nullptr;
+  bool single = false;             // Whether plain sweeps may run in single precision.
   std::vector<double> sizes = {};  // For `extra`, which waits until they are known.
 
   bool smooths() const { return weight > 0 && precision && !precision->empty(); }
@@ -31,6 +32,7 @@ struct CoefficientStep {
     return !coupling.frame_weights.empty() || coupling.strength > 0 || !coupling.pull.empty();
   }
   bool separable() const { return !smooths() && !coupled(); }
+  bool is_plain() const { return separable() && !shrinkage.active() && !extra && !frozen; }
   double frame_weight(Index t) const {
     return coupling.frame_weights.empty() ? 1 : coupling.frame_weights[t];
   }
@@ -62,8 +64,9 @@ struct CoefficientStep {
                const Execution& execution) const;
   void multiply(Matrix& w, const Matrix& cross, const Matrix& gram, double sigma, double delta,
                 const Execution& execution) const;
-  // The minimum itself, to this relative tolerance. Not for a coupled or shrunk step.
-  Matrix solve(Matrix cross, const Matrix& gram, double tolerance,
+  // The minimum itself, to this relative tolerance. It is no worse than `known`, which may be
+  // empty. Not for a coupled or shrunk step.
+  Matrix solve(Matrix cross, const Matrix& gram, const Matrix& known, double tolerance,
                const Execution& execution) const;
 
  private:

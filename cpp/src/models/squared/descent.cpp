@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "linalg/dense.hpp"
+#include "fit/weakest.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -16,9 +16,8 @@ using Rule = BasisStep::Rule;
 // Sigma and delta of the modified multiplicative updates.
 constexpr double nudge = 1e-8;
 
-// How often to sweep a factor: for a share of the time that its products take, but no more than
-// it needs. Components converge at once if none is much like another.
-int sweep_count(const Matrix& gram, double share, double product_cost, double sweep_cost) {
+// The mean cosine between a component and the one most like it.
+double likeness_of(const Matrix& gram) {
   std::vector<double> scales(gram.rows());
   for (Index k = 0; k < gram.rows(); ++k)
     scales[k] = gram(k, k) > 0 ? 1 / std::sqrt(gram(k, k)) : 0;
@@ -29,8 +28,12 @@ int sweep_count(const Matrix& gram, double share, double product_cost, double sw
       most[j] = std::max(most[j], gram(k, j) * scale * scales[j]);
     scales[k] = scale;
   }
-  // The mean cosine between a component and the one most like it.
-  const double likeness = std::min(1.0, std::reduce(most.begin(), most.end()) / gram.rows());
+  return std::min(1.0, std::reduce(most.begin(), most.end()) / gram.rows());
+}
+
+// How often to sweep a factor: for a share of the time that its products take, but no more than
+// it needs. Components converge at once if none is much like another.
+int sweep_count(double likeness, double share, double product_cost, double sweep_cost) {
   const double needed = 1 + 4 * likeness / std::max(1 - likeness, 1e-3);
   return int(std::min(needed, std::clamp(1 + share * product_cost / sweep_cost, 3.0, 30.0)));
 }
@@ -38,6 +41,26 @@ int sweep_count(const Matrix& gram, double share, double product_cost, double sw
 // With the overhead of an iteration, which is most of a small table's.
 double product_cost(const Layout& layout, Index rank) {
   return 1e5 + layout.cols * rank * (4.0 * layout.rows * layout.density + rank);
+}
+
+// Multiplies the rows of W by `sizes`, and the sums by the iterate's own `rescale` of H.
+void rescale(Iterate& iterate, const std::vector<double>& sizes) {
+  Matrix& gram = iterate.sums.gram;
+  scale_rows(iterate.w, sizes);
+  scale_rows(iterate.sums.cross, iterate.rescale);
+  for (Index k = 0; k < gram.rows(); ++k)
+    for (Index j = 0; j < gram.rows(); ++j) gram(k, j) *= iterate.rescale[k] * iterate.rescale[j];
+}
+
+// The largest change of a row, as a share of its length.
+double largest_change(const Matrix& before, const Matrix& after) {
+  double most = 0;
+  for (Index k = 0; k < after.rows(); ++k) {
+    const double change =
+        sum_of(after.cols(), [&](Index t) { return std::pow(after(k, t) - before(k, t), 2); });
+    most = std::max(most, change / (inner(after.row(k), after.row(k), after.cols()) + 1e-300));
+  }
+  return std::sqrt(most);
 }
 
 }  // namespace
@@ -97,7 +120,7 @@ BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
     const double scale = model.method == Method::published ? source->layout.scale : 1;
     step.rule = Rule::multiply;
     step.mix = std::move(gram);
-    step.sigma = nudge;
+    step.sigma = model.keeps_zeros ? 0 : nudge;
     step.delta = nudge * scale * scale;
     return step;
   }
@@ -105,10 +128,13 @@ BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
   scale_rows(step.left, plan.reciprocals);
   for (Index k = 0; k < rank; ++k)
     step.pull[k] *= plan.reciprocals[k], step.offset[k] *= plan.reciprocals[k];
+  for (Index k = model.frozen_basis; k < rank && model.basis_shrinkage.l1 > 0; ++k)
+    plan.mix(k, k) = 0;  // An image without coefficients would otherwise stay, and still pay.
   step.rule = Rule::descend;
   step.mix = std::move(plan.mix);
-  step.sweeps = sweep_count(gram, 0.5, product_cost(source->layout, rank),
-                            2.0 * rank * rank * source->layout.cols);
+  step.sweeps =
+      sweep_count(likeness_of(gram), model.thorough ? 1 : 0.5, product_cost(source->layout, rank),
+                  2.0 * rank * rank * source->layout.cols);
   return step;
 }
 
@@ -130,15 +156,13 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
                                       const Execution& execution) {
   const bool published = model.method == Method::published;
   const bool is_start = current_.w.empty();
+  model.coefficients.single = source->layout.epsilon > 1e-10;
   step.want_totals = published || model.basis_shrinkage.l1 > 0;
   step.want_norms = frame_norms_.empty();
   Sums& sums = iterate.sums = source->pass(step, execution);
   if (step.want_norms) {
-    frame_norms_ = sums.norms;
-    const auto middle = sums.norms.begin() + sums.norms.size() / 2;
-    std::ranges::nth_element(sums.norms, middle);
-    typical_norm_ = *middle;
-    sums.norms = {};
+    frame_norms_ = std::exchange(sums.norms, {});
+    squared_norm_ = std::reduce(frame_norms_.begin(), frame_norms_.end());
   }
   if (auto& sizes = model.coefficients.sizes; model.coefficients.extra && sizes.empty())
     for (const double norm : frame_norms_) sizes.push_back(std::sqrt(norm));
@@ -146,6 +170,9 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
   const Index rank = sums.gram.rows();
   std::vector<double> sizes(rank, 1);
   iterate.rescale.assign(rank, 1);
+  if (model.method == Method::cd && model.coefficients.shrinkage.active() &&
+      model.basis_shrinkage.active())
+    balance(iterate, sizes);
   if (model.shrinks() || (published && is_start)) return sizes;
   for (Index k = 0; k < rank; ++k) {
     const double size = published ? sums.totals[k] : std::sqrt(sums.gram(k, k));
@@ -153,11 +180,24 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
     iterate.rescale[k] = size > 0 ? 1 / size : 0;
     if (size > 0 || (!published && k >= model.coefficients.frozen)) sizes[k] = size;
   }
-  scale_rows(iterate.w, sizes);
-  scale_rows(sums.cross, iterate.rescale);
-  for (Index k = 0; k < rank; ++k)
-    for (Index j = 0; j < rank; ++j) sums.gram(k, j) *= iterate.rescale[k] * iterate.rescale[j];
+  rescale(iterate, sizes);
   return sizes;
+}
+
+// Moves scale between each w_k and its h_k, for less shrinkage at the same loss. Block steps would
+// find that balance only slowly. `sizes` is as from run_pass().
+void Descent::balance(Iterate& iterate, std::vector<double>& sizes) const {
+  const Shrinkage own = model.coefficients.shrinkage, other = model.basis_shrinkage;
+  const Index rank = iterate.w.rows(), frames = iterate.w.cols();
+  Sums& sums = iterate.sums;
+  for (Index k = std::max(model.frozen_basis, model.coefficients.frozen); k < rank; ++k) {
+    const double *const w = iterate.w.row(k), total = other.l1 > 0 ? sums.totals[k] : 0;
+    sizes[k] = balancing_scale(own.l1 * std::reduce(w, w + frames) + own.l2 * inner(w, w, frames),
+                               other.l1 * total + other.l2 * sums.gram(k, k));
+    iterate.rescale[k] = 1 / sizes[k];
+    if (other.l1 > 0) sums.totals[k] /= sizes[k];
+  }
+  rescale(iterate, sizes);
 }
 
 void Descent::step_coefficients(Iterate& iterate, const Execution& execution) const {
@@ -165,12 +205,18 @@ void Descent::step_coefficients(Iterate& iterate, const Execution& execution) co
   const Sums& sums = iterate.sums;
   if (model.method == Method::cd) {
     const Index rank = iterate.w.rows();
-    const int sweeps = sweep_count(sums.gram, 0.25, product_cost(source->layout, rank),
-                                   step.sweep_cost(sums.gram, iterate.w.cols()));
+    const double likeness = likeness_of(sums.gram);
+    // On a baseline the components are so alike that sweeps would need millions of rounds.
+    if (likeness > 1 - 1e-4 && !step.single && step.is_plain())
+      return Nnls(sums.gram).solve(sums.cross.view(), iterate.w.view(), execution);
+    const int sweeps =
+        sweep_count(likeness, model.thorough ? 0.5 : 0.25, product_cost(source->layout, rank),
+                    step.sweep_cost(sums.gram, iterate.w.cols()));
     step.descend(iterate.w, sums.cross, sums.gram, sweeps, execution);
   } else {
     const double small = nudge * (model.method == Method::published ? source->layout.scale : 1);
-    step.multiply(iterate.w, sums.cross, sums.gram, small, small, execution);
+    step.multiply(iterate.w, sums.cross, sums.gram, model.keeps_zeros ? 0 : small, small,
+                  execution);
   }
 }
 
@@ -213,6 +259,9 @@ void Descent::couple(Coupling coupling, const Execution& execution) {
 
 // Extrapolation follows Ang and Gillis (2019). A step that would raise J is taken again without it.
 Progress Descent::step(const Execution& execution) {
+  widen(false, execution);
+  const bool blind =
+      current_.objective < 100 * rounding() && !model.rough && source->layout.epsilon < 1e-10;
   const bool extrapolates = !ahead_.empty();
   Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
   ahead_ = {};
@@ -237,15 +286,16 @@ Progress Descent::step(const Execution& execution) {
   const bool finite = std::isfinite(next.objective);
   if (model.method == Method::published) {
     require_that(finite, "the published algorithm overflowed; bring X and the start nearer to 1");
-  } else if (!finite || next.objective > current_.objective) {
+  } else if (!finite || next.objective > current_.objective + (model.rough ? 2 * rounding() : 0)) {
     if (extrapolates) {
       momentum_.shrink();
       return step(execution);
     }
-    // A plain step rises only by rounding, so nothing more is to be gained. It overflows only if
-    // one factor is shrunk and the other is free to grow.
-    if (model.tol > 0 || !finite) return progress(true);
+    // A plain step rises only by rounding. It overflows only if one factor is shrunk and the other
+    // is free to grow.
+    if ((model.tol > 0 && !blind) || !finite) return progress(true);
   }
+  movement_ = blind ? largest_change(current_.w, next.w) : 0;
   source->accept();
   if (model.method == Method::cd) {
     if (extrapolates) momentum_.grow();
@@ -257,19 +307,44 @@ Progress Descent::step(const Execution& execution) {
   return progress(false);
 }
 
-// A decrease is measured relative to J, or to the explained sum of squares if that is smaller, as
-// in text. Where the factors explain all but a thousandth, the reference is up to 2.5 J, unless
-// that is owed to a few heavy frames, such as a table's column in larger units.
 Progress Descent::progress(bool stuck) const {
-  const double objective = current_.objective;
-  const double explained = std::reduce(frame_norms_.begin(), frame_norms_.end()) - objective;
-  const double typical = std::min(explained, 2 * typical_norm_ * frame_norms_.size());
-  const double reference = explained > 0 && explained < objective
-                               ? explained
-                               : std::max(objective, std::min(1e-3 * typical, 2.5 * objective));
-  if (model.method == Method::cd) return {objective, reference, model.tol, 3, stuck};
+  if (model.method == Method::cd)
+    return {current_.objective, model.tol, model.thorough ? 6 : 3, stuck};
   // Multiplicative updates gain far less in an iteration, for far longer.
-  return {objective, reference, model.tol / 10, 10, stuck};
+  return {current_.objective, model.tol / 10, 10, stuck};
+}
+
+double Descent::weakest_component(const Execution& execution) const {
+  return stopping_energy(current_.w, current_.own_gram, current_.sums.gram, current_.objective,
+                         std::min(source->layout.rows, source->layout.cols), model.thorough,
+                         execution);
+}
+
+double Descent::weakest_energy(const Execution& execution) const {
+  const double least = current_.objective / std::min(source->layout.rows, source->layout.cols);
+  return pynmf::weakest_energy(current_.own_gram, current_.sums.gram, least, execution);
+}
+
+// J is what is left of sums as large as |X|^2. Their errors mostly cancel, and about this remains.
+double Descent::rounding() const { return 0.05 * source->layout.epsilon * squared_norm_; }
+
+bool Descent::widen(bool anyway, const Execution& execution) {
+  if (!anyway && current_.objective >= 100 * rounding()) return false;
+  const std::shared_ptr<Source> wide =
+      model.method == Method::published ? nullptr : source->in_double();
+  if (!wide) return false;
+  wide->write_basis(source->read_basis().view(), current_.rescale);
+  source = wide, frame_norms_ = {}, ahead_ = {};
+  run_pass(current_, {}, execution);
+  source->accept();
+  evaluate(current_, execution);
+  return true;
+}
+
+// Where even double precision cannot show the decrease, the factors themselves are watched.
+bool Descent::doubts(double decrease, const Execution& execution) {
+  if (model.rough || decrease > rounding()) return false;
+  return widen(true, execution) || movement_ > 1e-6;
 }
 
 std::vector<double> Descent::frame_errors(const Execution& execution) const {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "fit/acceleration.hpp"
-#include "penalty/coefficient_step.hpp"
 
 namespace pynmf {
 
@@ -13,6 +12,10 @@ struct Model {
   Index frozen_basis;
   Method method;
   double tol;
+  bool keeps_zeros = false;
+  bool thorough =
+      false;           // Whether its iterations are so cheap that even fine detail should settle.
+  bool rough = false;  // Whether this fit only starts another, so that rounding may end it.
 
   bool shrinks() const { return coefficients.shrinkage.active() || basis_shrinkage.active(); }
   // Whether J is blind to how scale is shared between the factors.
@@ -41,15 +44,38 @@ class Descent final : public IterativeSolver {
   void set_coefficients(Matrix w, const Execution& execution);
   void update_coefficients(const Execution& execution);
   void update_basis(const Execution& execution);
+  // Runs a pass that leaves the fit as it is.
+  Sums probe(const BasisStep& step, const Execution& execution) {
+    return ahead_ = {}, source->pass(step, execution);
+  }
+  void set_tol(double tol) { model.tol = tol, resume(); }
   void couple(Coupling coupling, const Execution& execution);
   Progress step(const Execution& execution) override;
+  double weakest_component(const Execution& execution) const override;
+  double weakest_energy(const Execution& execution) const;
+  // Goes on in double precision, if J is all but lost in rounding, or if `anyway`.
+  bool widen(bool anyway, const Execution& execution);
+  bool doubts(double decrease, const Execution& execution) override;
+
+  // Calls move(), which may start afresh. If J is then no lower, it undoes that and returns false.
+  template <class Move>
+  bool attempt(const Move& move) {
+    Iterate before = current_;
+    const Matrix basis = source->read_basis();
+    move();
+    if (current_.objective < before.objective) return true;
+    source->write_basis(basis.view(), std::vector<double>(basis.rows(), 1));
+    current_ = std::move(before), ahead_ = {};
+    resume();
+    return false;
+  }
 
   const Iterate& current() const { return current_; }
   const std::vector<double>& frame_norms() const { return frame_norms_; }
   double objective() const override { return current_.objective; }
   std::vector<double> frame_errors(const Execution& execution) const;
 
-  const std::shared_ptr<Source> source;
+  std::shared_ptr<Source> source;
   Model model;
 
  private:
@@ -58,20 +84,19 @@ class Descent final : public IterativeSolver {
   void reseed_unused(BasisStep& step, const Execution& execution) const;
   // Returns what each row of W was multiplied by, to normalise H.
   std::vector<double> run_pass(Iterate& iterate, BasisStep step, const Execution& execution);
+  void balance(Iterate& iterate, std::vector<double>& sizes) const;
   void step_coefficients(Iterate& iterate, const Execution& execution) const;
   void evaluate(Iterate& iterate, const Execution& execution) const;
   Progress progress(bool stuck) const;
+  double rounding() const;
 
   Iterate current_;
   std::vector<double> frame_norms_;
-  double typical_norm_ = 0;  // The median of frame_norms_.
+  double squared_norm_ = 0;  // Of X.
+  double movement_ = 0;      // Of W in the last step, measured only where J is lost in rounding.
 
   Matrix ahead_;  // The extrapolated W, or empty.
   Momentum momentum_;
 };
-
-// Gives the descent its default start.
-void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed,
-                                const Execution& execution);
 
 }  // namespace pynmf

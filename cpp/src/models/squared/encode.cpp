@@ -45,7 +45,7 @@ std::vector<double> frame_lengths(const Dataset& data, const Execution& executio
 }  // namespace
 
 Matrix least_squares(const Dataset& data, Reals given, const Penalty& penalty, Method method,
-                     const Execution& execution) {
+                     const Matrix& last, const Execution& execution) {
   Directions basis = std::visit([&](auto h) { return Directions(h, execution); }, given);
   const bool raw = basis.unit.empty();
   Matrix cross = data.project(raw ? given : basis.unit.view(), execution), &gram = basis.gram;
@@ -73,7 +73,11 @@ Matrix least_squares(const Dataset& data, Reals given, const Penalty& penalty, M
                        .weight = std::min(penalty.weight, heaviest_weight),
                        .extra = penalty.extra.get()};
   if (step.extra) step.sizes = frame_lengths(data, execution);
-  const Matrix u = step.solve(std::move(cross), gram, data.single() ? 1e-7 : 1e-17, execution);
+  Matrix known(step.smooths() ? last.view().transposed() : View<const double>());
+  for (Index k = 0; k < known.rows(); ++k)
+    for (Index t = 0; t < frames; ++t) known(k, t) = back[k] > 0 ? known(k, t) / back[k] : 0;
+  const Matrix u =
+      step.solve(std::move(cross), gram, known, data.single() ? 1e-7 : 1e-17, execution);
   Matrix w(frames, rank);
   for_each_range(execution, frames, 32.0 * rank, [&](Index first, Index last) {
     for (Index t = first; t < last; ++t)

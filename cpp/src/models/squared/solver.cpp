@@ -1,9 +1,10 @@
 // The public solver: checks its arguments, and converts units and orientation for the descent.
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "fit/check.hpp"
-#include "models/squared/descent.hpp"
+#include "models/squared/start.hpp"
 #include "runtime/check.hpp"
 
 namespace pynmf {
@@ -59,7 +60,8 @@ class Solver::Implementation {
         converted(penalty.basis, basis_scale, layout.scale),
         options.fixed,
         options.method,
-        options.tol};
+        options.tol,
+        options.keep_zeros};
     if (layout.transposed) {
       std::swap(model.coefficients.shrinkage, model.basis_shrinkage);
       std::swap(model.coefficients.frozen, model.frozen_basis);
@@ -107,6 +109,7 @@ class Solver::Implementation {
   const double
       basis_scale;  // The descent holds H times this, and W times the rest of layout.scale.
   Descent descent;
+  std::optional<Start> start;  // Until it is finished.
 };
 
 Solver::Solver(const Data& data, Options options, const Execution& execution)
@@ -127,7 +130,9 @@ void Solver::start(std::uint64_t seed, const Execution& execution) {
   restart();
   self_->descent.model = self_->model();
   self_->descent.model.frozen_basis = self_->descent.model.coefficients.frozen = 0;
-  start_from_distinct_frames(self_->descent, self_->options.rank, seed, execution);
+  // A start that single precision could not judge is made again.
+  do self_->start.emplace(self_->descent, self_->options.rank, seed, execution);
+  while (self_->descent.widen(false, execution));
 }
 
 void Solver::start_from(View<const double> coefficients, View<const double> basis,
@@ -153,13 +158,30 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
   scale_rows(w, small_scales);
   restart();
   self_->descent.model = self_->model();
+  self_->start.reset();
   self_->descent.source->write_basis(wide, wide_scales);
   self_->descent.start_with(std::move(w), {}, execution);
   require_that(std::isfinite(self_->descent.current().objective),
                "the start is far too large for the data");
 }
 
-Progress Solver::step(const Execution& execution) { return self_->started().step(execution); }
+Progress Solver::step(const Execution& execution) {
+  Descent& descent = self_->started();
+  if (self_->start && !history().empty())
+    std::exchange(self_->start, {})->finish(descent, execution);
+  Progress progress = descent.step(execution);
+  if (self_->start && progress.tol > 0)
+    progress = {progress.objective, 0, progress.window};  // It cannot end yet.
+  return progress;
+}
+
+double Solver::weakest_component(const Execution& execution) const {
+  return self_->descent.weakest_component(execution);
+}
+
+bool Solver::doubts(double decrease, const Execution& execution) {
+  return self_->descent.doubts(decrease, execution);
+}
 
 void Solver::update_coefficients(const Execution& execution) {
   Descent& descent = self_->started();
@@ -193,6 +215,7 @@ void Solver::couple(Coupling coupling, const Execution& execution) {
     scale_rows(coupling.pull, std::vector<double>(self_->options.rank, layout.scale));
   }
   coupling.constant = coupling.constant * layout.scale * layout.scale;
+  self_->start.reset();
   self_->started().couple(std::move(coupling), execution);
   resume();
 }

@@ -1,178 +1,117 @@
-// The default start: the most distinct frames, refined on growing samples of the pixels.
+#include "models/squared/start.hpp"
+
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
-#include "fit/random.hpp"
-#include "models/squared/descent.hpp"
+#include "data/compressed.hpp"
+#include "models/squared/exchange.hpp"
+#include "models/squared/picks.hpp"
 
 namespace pynmf {
 namespace {
 
-using Rule = BasisStep::Rule;
-
-struct Picks {
-  Matrix rows;
-  bool graded;  // Whether most frames, and one that was picked, are far fainter than the mean.
-};
-
-// Rows that each pick a frame, by pivoted Cholesky of the frames' Gram matrix: each is the frame
-// furthest from the span of those before it. A pass of rank 1 gives a column of that matrix. Once
-// the frames are spanned, the rest are random blends. With a seed, the pivots are drawn at random,
-// in proportion to their distance.
-Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
-  const Index frames = source.layout.rows;
-  Random random(seed);
-
-  BasisStep probe{
-      .rule = Rule::assign, .left = Matrix(1, frames, 1.0 / frames), .want_norms = true};
-  const Sums mean = source.pass(probe, execution);
-  probe.want_norms = false;
-  const double typical = std::reduce(mean.norms.begin(), mean.norms.end()) / frames;
-
-  Matrix picks(rank, frames), factor(rank, frames);
-  const auto faint = [&](double norm) { return norm > 0 && norm < 1e-2 * mean.gram(0, 0); };
-  const bool mostly_faint = 2 * std::ranges::count_if(mean.norms, faint) > frames;
-  bool graded = false;
-  std::vector<double> remaining = mean.norms, explained(frames), weights(rank);
-  for (Index k = 0; k < rank; ++k) {
-    Index pivot = -1;
-    double best = 0;
-    for (Index t = 0; t < frames; ++t) {
-      if (remaining[t] <= 10 * source.layout.epsilon * mean.norms[t]) continue;
-      double distance = remaining[t];
-      if (k == 0)
-        distance = std::max(1e-6 * distance,
-                            distance - mean.cross(0, t) * mean.cross(0, t) / mean.gram(0, 0));
-      // Dim frames count for nearly as much as bright ones, unless they are all but empty.
-      double score = distance / (mean.norms[t] + typical);
-      if (seed) score /= 1e-300 - std::log(random.uniform());
-      if (score > best) best = score, pivot = t;
-    }
-    if (pivot < 0) {
-      for (Index t = 0; t < frames; ++t) picks(k, t) = std::pow(random.uniform(), 4) / frames;
-      continue;
-    }
-    picks(k, pivot) = 1;
-    graded |= mostly_faint && faint(mean.norms[pivot]);
-    if (k + 1 == rank) break;
-    std::copy_n(picks.row(k), frames, probe.left.data());
-    const Matrix column = source.pass(probe, execution).cross;
-    for (Index j = 0; j < k; ++j) weights[j] = factor(j, pivot);
-    kernels<TileKernels<double>>().combine(weights.data(), factor.view().block(0, 0, k, frames),
-                                           explained.data());
-    const double scale = 1 / std::sqrt(remaining[pivot]);
-    for (Index t = 0; t < frames; ++t) {
-      factor(k, t) = (column(0, t) - explained[t]) * scale;
-      remaining[t] -= factor(k, t) * factor(k, t);
-    }
-    remaining[pivot] = 0;
-  }
-  return {std::move(picks), graded};
-}
-
-// W with only `rank` rows. One by one, it drops the component that the others replace best.
-Matrix pruned(const Iterate& fit, Index rank, const Execution& execution) {
-  Matrix w = fit.w, system = fit.sums.gram;
-  const Index total = w.rows(), frames = w.cols();
-  for (Index k = 0; k < total; ++k) system(k, k) += 1e-4 * system(k, k) + 1e-30;
-  Matrix inverted = inverse(std::move(system), execution);
-  std::vector<Index> kept(total);
-  std::iota(kept.begin(), kept.end(), 0);
-  while (Index(kept.size()) > rank) {
-    const auto cheapest = std::ranges::min_element(
-        kept, {}, [&](Index k) { return inner(w.row(k), w.row(k), frames) / inverted(k, k); });
-    const Index gone = *cheapest;
-    kept.erase(cheapest);
-    for (const Index k : kept) {
-      const double share = inverted(k, gone) / inverted(gone, gone);
-      for (Index t = 0; t < frames; ++t) w(k, t) -= share * w(gone, t);
-      for (const Index j : kept) inverted(k, j) -= share * inverted(gone, j);
-    }
-  }
-  Matrix out(rank, frames);
-  for (Index k = 0; k < rank; ++k)
-    for (Index t = 0; t < frames; ++t) out(k, t) = std::max(0.0, w(kept[k], t));
-  return out;
-}
-
-// Each image is a picked frame plus the mean frame, and W is fitted only roughly. The exact fit of
-// pure frames is a trap: every component holds on to the noise of its own frame. But it is
-// right for frames of very different sizes, where anything rougher would swamp the faint ones.
-void start_from_picks(Descent& descent, Index rank, std::uint64_t seed,
-                      const Execution& execution) {
-  const Index frames = descent.source->layout.rows;
-  const bool multiplies = descent.model.method != Method::cd;
-  Picks picks = pick_frames(*descent.source, rank, seed, execution);
-  const double blend = multiplies ? 0.05 : picks.graded ? 0 : 1;
-  BasisStep step{.rule = Rule::assign, .left = std::move(picks.rows)};
-  for (double& weight : std::span(step.left.data(), step.left.size())) weight += blend / frames;
-  descent.start_with(Matrix(rank, frames), std::move(step), execution);
-
-  const Sums& sums = descent.current().sums;
-  Matrix w(rank, frames);
-  if (blend == 0)
-    Nnls(sums.gram).solve(sums.cross.view(), w.view(), execution);
-  else
-    descend(sums.gram, sums.cross.view(), w.view(), 10, 0, execution);
-  // Multiplicative updates are slow to leave zero, so their start is kept away from it.
-  for (Index t = 0; t < frames && multiplies; ++t) {
-    double total = 0;
-    for (Index k = 0; k < rank; ++k) total += w(k, t);
-    for (Index k = 0; k < rank; ++k) w(k, t) += 0.05 * (total / rank - w(k, t));
-  }
-  descent.set_coefficients(std::move(w), execution);
-}
+constexpr double rough_tol = 1e-3;
 
 // Sparse data has many local minima, which differ in the clusters that they find. So it starts
 // with spare components, and keeps the most useful.
-void start_coarsest(Descent& descent, Index rank, std::uint64_t seed, const Execution& execution) {
-  if (descent.source->layout.density == 1 || descent.model.method != Method::cd)
+void start_alone(Descent& descent, Index rank, bool sparse, std::uint64_t seed,
+                 const Execution& execution) {
+  if (!sparse || descent.model.method != Method::cd)
     return start_from_picks(descent, rank, seed, execution);
   start_from_picks(descent, rank + 2 + 3 * rank / 10, seed, execution);
   descent.advance(4, execution);
-  descent.start_from_coefficients(pruned(descent.current(), rank, execution), execution);
+  prune(descent, rank, execution);
+}
+
+// With less left than any component explains, no other set of components could do much better.
+bool is_clear_cut(const Descent& descent, const Execution& execution) {
+  return descent.objective() < descent.weakest_energy(execution);
+}
+
+// Tries up to nine other starts for a few iterations each, if that is cheap.
+void race(Descent& descent, std::uint64_t seed, const Execution& execution) {
+  constexpr Index laps = 15;
+  const Layout& layout = descent.source->layout;
+  const Index rank = descent.current().w.rows();
+  const double cost = rank * (layout.density * layout.rows * layout.cols +
+                              10.0 * rank * (layout.rows + layout.cols));
+  const Index rivals = Index(std::min(9.0, 4e6 / cost));
+  if (rivals == 0 || rank == 1) return;
+  for (const Index iterations : {Index(4), laps - 4}) {
+    descent.advance(iterations, execution);
+    if (is_clear_cut(descent, execution)) return;
+  }
+  for (Index n = 1; n <= rivals; ++n) {
+    descent.attempt([&] {
+      start_from_picks(descent, rank, 1000003 * seed + n, execution);
+      descent.advance(laps, execution);
+    });
+  }
 }
 
 }  // namespace
 
-void start_from_distinct_frames(Descent& descent, Index rank, std::uint64_t seed,
-                                const Execution& execution) {
-  const Layout& layout = descent.source->layout;
-  constexpr Index ratio = 4;
-  const double fewest = std::max<Index>(1000, 10 * rank) / layout.density;
-  Index stride = 1;
-  while (descent.model.method == Method::cd && double(layout.cols / (ratio * stride)) >= fewest)
-    stride *= ratio;
-  if (stride == 1) return start_coarsest(descent, rank, seed, execution);
-
-  // Three samples at most: after those, a larger one changes W too little to repay its reading.
-  Matrix w;
-  double expected = 0;
-  for (const Index iterations : {100, 30, 10}) {
-    if (stride == 1) break;
+Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& execution)
+    : seed_(seed) {
+  const Layout layout = descent.source->layout;
+  const auto add_level = [&](std::shared_ptr<Source> source, Index stride) {
     Model model = descent.model;
-    model.coefficients.shrinkage.l1 /= stride;
-    model.coefficients.shrinkage.l2 /= stride;
+    model.coefficients.shrinkage.l1 /= stride, model.coefficients.shrinkage.l2 /= stride;
     model.coefficients.sizes = {};
-    model.tol = 1e-3;
-    Descent coarse(descent.source->sample(stride), std::move(model));
-    if (w.empty())
-      start_coarsest(coarse, rank, seed, execution);
-    else
-      coarse.start_from_coefficients(std::move(w), execution);
-    coarse.advance(iterations, execution);
-    w = coarse.current().w;
-    expected = stride * coarse.current().objective;
-    stride /= ratio;
-  }
-  descent.start_from_coefficients(std::move(w), execution);
+    model.tol = rough_tol, model.rough = true, model.thorough = levels_.empty();
+    levels_.push_back(std::make_unique<Descent>(std::move(source), std::move(model)));
+  };
 
-  // A few heavy columns can slip through every sample, which then said little about the whole.
-  const double objective = descent.current().objective;
-  const double total = std::reduce(descent.frame_norms().begin(), descent.frame_norms().end());
-  if (objective > 4 * expected && objective > 1e-3 * total)
-    start_coarsest(descent, rank, seed, execution);
+  // No cheaper form is larger than a matrix of `height` rows. Three samples are enough: after
+  // those, a larger one changes W too little to repay its reading.
+  if (descent.model.method == Method::cd) {
+    const Index height = 2 * rank + 20, fewest = std::max<Index>(1000, 20 * rank);
+    Index stride = Index(layout.density * layout.cols / fewest);
+    for (; stride >= 3 && layout.density * layout.rows <= stride * height && levels_.size() < 3;
+         stride /= 4)
+      add_level(descent.source->sample(stride), stride);
+    if (levels_.empty() && layout.density == 1 && std::min(layout.rows, layout.cols) >= 3 * height)
+      add_level(compressed(*descent.source, height, execution), 1);
+  }
+
+  start_alone(levels_.empty() ? descent : *levels_[0], rank, layout.density < 1, seed, execution);
+  for (size_t n = 0; n < levels_.size(); ++n) {
+    levels_[n]->advance(n == 0 ? 100 : n == 1 ? 30 : 10, execution);
+    Descent& next = n + 1 < levels_.size() ? *levels_[n + 1] : descent;
+    next.start_from_coefficients(levels_[n]->current().w, execution);
+  }
+}
+
+void Start::finish(Descent& descent, const Execution& execution) {
+  if (descent.model.method != Method::cd) return;
+  const double given = descent.model.tol, tol = given > 0 ? given : Options().tol;
+  Descent& first = levels_.empty() ? descent : *levels_[0];
+  descent.model.tol = rough_tol, descent.model.rough = true;
+  race(first, seed_, execution);
+  // What exchanges could not gain on a cheaper form, they are not tried for again on X.
+  const double margin = std::max(1.2, 1.5 * exchange_components(first, 1.2, execution));
+
+  for (size_t n = 0; n < levels_.size(); ++n) {
+    Descent& level = *levels_[n];
+    if (n > 0) level.start_from_coefficients(levels_[n - 1]->current().w, execution);
+    // A compression is true to X, so it is fitted far further than a sample deserves.
+    const Index stride = descent.source->layout.cols / level.source->layout.cols;
+    level.set_tol(tol * (stride == 1 ? 0.03 : 0.5));
+    level.advance(stride == 1 ? 1000 : 10 * std::min<Index>(stride, 100), execution);
+  }
+  if (!levels_.empty()) {
+    const double before = descent.objective();
+    descent.attempt([&] {
+      descent.start_from_coefficients(levels_.back()->current().w, execution);
+      for (int n = 0; n < 3 && (n == 0 || descent.objective() >= before); ++n)
+        descent.step(execution);
+    });
+    levels_.clear();
+    exchange_components(descent, margin, execution);
+  }
+  if (descent.model.basis_shrinkage.l1 + descent.model.coefficients.shrinkage.l1 > 0)
+    drop_components(descent, execution);
+  descent.model.tol = given, descent.model.rough = false;
 }
 
 }  // namespace pynmf

@@ -40,7 +40,8 @@ struct Line {
   const T* weights;  // Null stands for ones.
   Index size;        // Of both.
   const T* g;
-  Index stride;  // Between the rows of G.
+  Index stride;      // Between the rows of G.
+  T gap_weight = 0;  // Of the entries marked by a weight of -1, which hold a guess.
 };
 
 template <class T>
@@ -64,6 +65,7 @@ struct Job {
   // Half the penalty on u is sum_k l1_k u_k + l2_k u_k^2 / 2. The first `frozen` do not move.
   const T *l1, *l2;
   Index frozen;
+  T sigma;     // To which the multiplicative update lifts a zero, under the squared loss.
   T exponent;  // Of the multiplicative update.
   Index turn;  // Unless it is negative, a coordinate at zero may wait for every third turn.
 

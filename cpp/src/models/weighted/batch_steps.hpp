@@ -118,14 +118,14 @@ struct BatchSteps : BatchMemory<T> {
     for (Index k = job_.frozen; k < rank_; ++k) {
       for (int part = 0; job_.parts[0].data && part < 2; ++part)
         sums[part][k] += read(job_.parts[part], k, job_.scales[k]);
-      const V below = sums[1][k] + l1[k] + job_.l2[k] * u[k];
-      V ratio = below > 0 ? sums[0][k] / below : V{};
+      const V below = sums[1][k] + max(l1[k], V{}) + job_.l2[k] * u[k];
+      V ratio = below > 0 ? (sums[0][k] - min(l1[k], V{})) / below : V{};
       if (exponent == T(0.5))
         ratio = root(ratio);
       else if (exponent != 1)
         ratio = ratio > 0 ? exponential<T>(exponent * logarithm<T>(ratio)) : V{};
       // As without weights, the squared loss lets an entry leave zero.
-      const V next = ratio * (job_.beta == 2 ? lifted(u[k], 1 - ratio, splat(T(1e-8))) : u[k]);
+      const V next = ratio * (job_.beta == 2 ? lifted(u[k], 1 - ratio, splat(job_.sigma)) : u[k]);
       u[k] = is_finite(next) ? next : u[k];
     }
   }

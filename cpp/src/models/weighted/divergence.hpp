@@ -73,7 +73,7 @@ PYNMF_INLINE V kullback_leibler_step(V u, V gain, V bend, V cost, T l2) {
     return u -
            slope / (l2 > 0 ? (linear + root(linear * linear - 4 * l2 * rate * slope)) / 2 : linear);
   };
-  return slope > 0 ? down() : gain > 0 ? up() : V{};
+  return slope > 0 ? down() : gain > 0 ? up() : l2 > 0 ? u - slope / l2 : V{};
 }
 
 }  // namespace pynmf::PYNMF_ISA

@@ -5,7 +5,8 @@
 
 namespace pynmf::weighted {
 
-Matrix least_loss(const Dataset& data, Reals basis, const Penalty& penalty,
+// It returns `last`, which may be empty, if that is better.
+Matrix least_loss(const Dataset& data, Reals basis, const Penalty& penalty, const Matrix& last,
                   const Execution& execution);
 double root_of_loss(const Dataset& data, View<const double> coefficients, View<const double> basis,
                     const Execution& execution);

@@ -58,8 +58,7 @@ struct LineHessian : LineKernels<T, Across> {
     const Index size = line.size / lanes<T>;
     V* const curvature = work.y;
     if (job.beta == 2) {
-      for (Index v = 0; v < size; ++v)
-        curvature[v] = line.weights ? load(line.weights + v * lanes<T>) : splat(T(1));
+      for (Index v = 0; v < size; ++v) curvature[v] = weights_of(line, v * lanes<T>);
     } else {
       predict_line(job, line, u, work);
       find_terms<T>(line, job.beta, 0, size, work.y, false, Terms::curvature, curvature, nullptr);

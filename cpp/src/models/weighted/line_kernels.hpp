@@ -34,6 +34,14 @@ PYNMF_INLINE bool partial(const Job<T>& job, const Line<T>& line) {
   return job.sparse && !line.weights;
 }
 
+// One vector of them, from entry i.
+template <class T>
+PYNMF_INLINE Vec<T> weights_of(const Line<T>& line, Index i) {
+  if (!line.weights) return splat(T(1));
+  const Vec<T> marked = load(line.weights + i);
+  return max(marked, marked * -line.gap_weight);
+}
+
 // Working memory, in vectors.
 template <class T>
 struct LineWork {
@@ -55,8 +63,7 @@ PartialLoss<T> find_terms(const Line<T> line, T any_beta, Index first, Index cou
   const auto loop = [&](T beta) __attribute__((always_inline)) {
     PartialLoss<T> sum;
     for (Index v = 0, i = first * lanes<T>; v < count; ++v, i += lanes<T>) {
-      const Entry<T> entry(load(line.x + i), line.weights ? load(line.weights + i) : splat(T(1)),
-                           y[v], beta);
+      const Entry<T> entry(load(line.x + i), weights_of(line, i), y[v], beta);
       if (measure) sum.loss += entry.loss(), sum.predicted += entry.y;
       if (terms == Terms::parts) out[v] = entry.rising();
       if (second) second[v] = entry.falling();

@@ -84,7 +84,7 @@ struct LineSweep : LineKernels<T, Across> {
       for (Index v = 0; v < size; ++v) {
         const V x = load(line.x + v * lanes<T>);
         weights[v] = power_below(y[v], beta < 2 ? beta : beta - 1);
-        if (line.weights) weights[v] *= load(line.weights + v * lanes<T>);
+        if (line.weights) weights[v] *= weights_of(line, v * lanes<T>);
         beta < 2 ? weighted[v] = weights[v] * x : y[v] -= x;
       }
       Line<T> local = line;

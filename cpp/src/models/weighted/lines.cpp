@@ -10,6 +10,13 @@ namespace {
 // Lines lie across while a batch's x and y stay near the first cache, and its Hessians are small.
 constexpr Index longest_across = 256, highest_rank_across = 64;
 
+// Without a branch, since gaps come at random.
+template <class T>
+void mark_gap(T& x, T& weight, T guess) {
+  const T marked = (weight == 0) & (guess > least_prediction<T>);
+  x = (1 - marked) * x + marked * std::min<T>(guess, 1e3), weight -= marked;
+}
+
 }  // namespace
 
 bool stored_entries_suffice(const Observations& observations) {
@@ -21,14 +28,17 @@ bool stored_entries_suffice(const Observations& observations) {
 }
 
 template <class T>
-Lines<T>::Lines(const Observations& observations, const std::vector<double>& scales, bool columns,
-                Index rank, Index budget, const BatchKernels<T>& kernel, const Execution& execution)
+Lines<T>::Lines(const Observations& observations, const std::vector<double>& scales,
+                const Guess& guess, bool columns, Index rank, Index budget,
+                const BatchKernels<T>& kernel, const Execution& execution)
     : count(shape_of(observations.values)[columns]),
       length(shape_of(observations.values)[!columns]),
-      sparse(stored_entries_suffice(observations)),
+      sparse(stored_entries_suffice(observations) && guess[0].empty()),
       weighted(observations.weighted()),
       across(!sparse && length <= longest_across && rank <= highest_rank_across),
       kernel_(kernel),
+      own_guess_(guess[columns].begin(), guess[columns].end()),
+      other_guess_(guess[!columns].begin(), guess[!columns].end()),
       first_mask_(1 + observations.weights.size()) {
   fields_.emplace_back(observations.values, scales[0], columns);
   for (const Entries& weights : observations.weights)
@@ -77,6 +87,15 @@ void Lines<T>::read(Index first, Index size, T* out) const {
                     i >= first_mask_ ? Use::hide
                     : i > 1          ? Use::multiply
                                      : Use::copy);
+  if (own_guess_.empty()) return;
+  const T *down = &own_guess_[first], *along = other_guess_.data();
+  const View<T> x = across ? values.transposed() : values,
+                m = across ? weights.transposed() : weights;
+  if (across) std::swap(down, along);
+  for (Index i = 0; i < x.rows; ++i) {
+    T* const __restrict row = &x(i, 0), * const __restrict own = &m(i, 0);
+    for (Index j = 0; j < x.cols; ++j) mark_gap<T>(row[j], own[j], down[i] * along[j]);
+  }
 }
 
 template <class T>
@@ -91,7 +110,8 @@ Batch<T> Lines<T>::batch(Index first, Index most, View<const T> other, Index byt
   batch.first = first, batch.count = int(most);
   for (int n = 0; n < (across ? 1 : most); ++n) {
     const T* const x = block + offset(n);
-    batch.lines[n] = {x, weighted ? x + longest : nullptr, longest, other.data, other.col_stride};
+    batch.lines[n] = {
+        x, weighted ? x + longest : nullptr, longest, other.data, other.col_stride, gap_weight};
   }
   return batch;
 }
@@ -116,7 +136,7 @@ Batch<T> Lines<T>::gather(Index first, Index most, View<const T> other, Index by
     std::fill_n(std::copy_n(x.indices.data() + start, stored, indices), size - stored, other.rows);
     T* const g = out + (1 + weighted) * size;
     kernel_.gather(other, indices, size, g);
-    batch.lines[batch.count++] = {out, weighted ? out + size : nullptr, size, g, size};
+    batch.lines[batch.count++] = {out, weighted ? out + size : nullptr, size, g, size, gap_weight};
     out += rows * size;
   }
   return batch;

@@ -63,11 +63,13 @@ struct OtherFactor {
 template <class T>
 class TypedPass final : public Pass {
  public:
-  TypedPass(const Observations& observations, std::vector<double> scales, Index rank, bool repeated)
+  TypedPass(const Observations& observations, std::vector<double> scales, Settings settings,
+            Guess guess)
       : observations_(observations),
         scales_(std::move(scales)),
-        rank_(rank),
-        budget_(repeated ? observations.budget / 2 : 0) {
+        guess_(std::move(guess)),
+        rank_(settings.rank),
+        budget_(settings.repeated ? observations.budget / 2 : 0) {
     epsilon = std::numeric_limits<T>::epsilon();
   }
 
@@ -101,6 +103,7 @@ class TypedPass final : public Pass {
                      .l1 = l1.data(),
                      .l2 = l2.data(),
                      .frozen = step.frozen,
+                     .sigma = T(step.keeps_zeros ? 0 : 1e-8),
                      .exponent = T(step.exponent),
                      .turn = step.turn,
                      .factor = own.view(),
@@ -129,7 +132,8 @@ class TypedPass final : public Pass {
         double sum = 0;
         for (const Line<T>& line : std::span(batch.lines, all.across ? 1 : batch.count)) {
           sum += sum_of(all.across ? line.size : std::min(line.size, all.length), [&](Index i) {
-            return (of_values ? line.x[i] : 1) * (line.weights ? line.weights[i] : 1);
+            return (of_values ? line.x[i] : 1) *
+                   (line.weights ? std::max<T>(line.weights[i], 0) : 1);
           });
         }
         return sum;
@@ -146,7 +150,7 @@ class TypedPass final : public Pass {
         const Line<T>& line = batch.lines[all.across ? 0 : lane];
         double first = 0, second = 0, length = 0;
         for (Index i = all.across ? lane : 0; i < line.size; i += all.across ? kernel_.lanes : 1) {
-          const double x = line.x[i], mx = x * (line.weights ? line.weights[i] : 1);
+          const double x = line.x[i], mx = x * (line.weights ? std::max<T>(line.weights[i], 0) : 1);
           first += mx, second += mx * x, length += mx * mx;
         }
         if (second > 0)
@@ -160,8 +164,9 @@ class TypedPass final : public Pass {
  private:
   const Lines<T>& lines(Side side, const Execution& execution) {
     if (!sides_[side])
-      sides_[side].emplace(observations_, scales_, side == columns, rank_, budget_, kernel_,
+      sides_[side].emplace(observations_, scales_, guess_, side == columns, rank_, budget_, kernel_,
                            execution);
+    sides_[side]->gap_weight = T(gap_weight);
     return *sides_[side];
   }
 
@@ -197,6 +202,7 @@ class TypedPass final : public Pass {
   const BatchKernels<T>& kernel_ = kernels<BatchKernels<T>>();
   const Observations observations_;
   const std::vector<double> scales_;  // Of the values, then of each factor of the weights.
+  const Guess guess_;
   const Index rank_, budget_;
   std::optional<Lines<T>> sides_[2];
 };
@@ -205,16 +211,16 @@ class TypedPass final : public Pass {
 
 double Pass::loss_exponent() const { return beta * std::log2(scale) + std::log2(weight_scale); }
 
-std::unique_ptr<Pass> Pass::on(const Dataset& data, Index rank, bool repeated) {
-  const Observations& observations = data.observations();
+std::unique_ptr<Pass> Pass::on(const Dataset& data, Settings settings, Guess guess) {
+  Observations observations = data.observations();
   const Entries& values = observations.values;
-  const double beta = observations.beta;
+  const double beta = observations.beta = settings.beta;
   const std::array<Index, 2> shape = shape_of(values);
   std::vector<double> scales{data.layout().scale};
   for (const double most : data.weight_maxima()) scales.push_back(unit_scale(most));
 
   // Floats serve while the powers of the data stay in their range, and the loss does not cancel.
-  bool single = data.single() &&
+  bool single = data.single() && !settings.precise &&
                 std::ranges::all_of(scales, [](double s) { return s > 0x1p-127 && s < 0x1p127; }) &&
                 (beta == 0 || beta == 1 || (beta > 0.1 && beta <= 3 && std::abs(beta - 1) > 0.1));
   if (beta < 1) {
@@ -229,9 +235,9 @@ std::unique_ptr<Pass> Pass::on(const Dataset& data, Index rank, bool repeated) {
   }
   std::unique_ptr<Pass> pass;
   if (single)
-    pass = std::make_unique<TypedPass<float>>(observations, scales, rank, repeated);
+    pass = std::make_unique<TypedPass<float>>(observations, scales, settings, std::move(guess));
   else
-    pass = std::make_unique<TypedPass<double>>(observations, scales, rank, repeated);
+    pass = std::make_unique<TypedPass<double>>(observations, scales, settings, std::move(guess));
   pass->shape = shape, pass->beta = beta, pass->scale = scales[0];
   pass->weight_scale = std::reduce(scales.begin() + 1, scales.end(), 1.0, std::multiplies());
   return pass;

@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "fit/acceleration.hpp"
 #include "fit/check.hpp"
+#include "models/weighted/gap_prior.hpp"
 #include "models/weighted/problem.hpp"
 #include "models/weighted/start.hpp"
 #include "runtime/check.hpp"
@@ -31,60 +33,65 @@ double safe_exponent(double beta) {
 class Solver::Implementation {
  public:
   Implementation(const Dataset& data, Options given, const Execution& execution)
-      : data(data),
-        options(std::move(given)),
-        problem(data, options.penalty, options.rank, true, execution),
-        beta(data.observations().beta) {
-    require_that(!data.observations().weighted() || problem.pass->totals(execution).first > 0,
-                 "the mask and the weights leave no entry of X to fit");
+      : data(data), options(std::move(given)), beta(data.observations().beta) {
+    Guessed guessed =
+        options.gap_prior > 0 ? guess_gaps(data, options.penalty, true, execution) : Guessed();
+    profile = std::move(guessed.profile);
+    set_up(false, std::move(guessed.guess), execution);
+    require_that(problem->count > 0, "the mask and the weights leave no entry of X to fit");
+    if (profile.empty()) return;
+    Factors guess{Matrix(options.rank, data.layout().rows),
+                  Matrix(options.rank, data.layout().cols)};
+    for (const Side side : {rows, columns})
+      std::ranges::copy(problem->guess[side], guess[side].data());
+    guess_loss_ = problem->loss(guess, execution);
+    mean_ = problem->pass->totals(execution).second / problem->count;
   }
 
   void start(Factors factors, const Execution& execution) {
-    current = {};
-    objective = problem.loss(factors, execution) + problem.penalty(factors);
-    require_that(std::isfinite(objective), "the start is too far from the data for this loss");
     current = std::move(factors);
+    objective = weighed_at_ = HUGE_VAL;
+    reassess(true, execution);
+    if (!std::isfinite(objective)) current = {};
+    require_that(std::isfinite(objective), "the start is too far from the data for this loss");
     turn_ = 0;
-    ahead_ = {};
     momentum_ = {};
   }
 
   // Updates one factor. Returns the loss, on request.
   double update(Factors& factors, Side side, Rule rule, double exponent, Loss loss,
                 const Execution& execution) const {
-    const ScaleFreePenalty& scale_free = problem.scale_free;
-    Step step = problem.step(rule, side);
-    step.exponent = exponent, step.loss = loss;
+    const ScaleFreePenalty& scale_free = problem->scale_free;
+    Step step = problem->step(rule, side);
+    step.exponent = exponent, step.keeps_zeros = options.keep_zeros, step.loss = loss;
     if (extrapolates_) step.turn = turn_;
     std::array<Matrix, 2> parts;
-    Matrix slopes;
-    if (side == columns) {
-      step.frozen = options.fixed;
-      if (step.frozen == options.rank && loss == Loss::none) return 0;
-      if (scale_free.active()) step.l2 = scale_free.curvatures(factors[rows], factors[columns]);
-    } else if (scale_free.smooths() && rule == Rule::descend) {
-      return scale_free.descend(factors[rows], factors[columns], 6, execution);
-    } else if (scale_free.active()) {
-      slopes = scale_free.slopes(factors[rows], factors[columns]);
-      if (!slopes.empty()) step.slopes = &slopes;
-      if (scale_free.smooths())
-        step.parts = &(parts = scale_free.gradient_parts(factors[rows], factors[columns]));
+    if (side == columns) step.frozen = options.fixed;
+    if (step.frozen == options.rank && loss == Loss::none) return 0;
+    if (side == rows && scale_free.smooths()) {
+      if (rule == Rule::descend)
+        return scale_free.descend(factors[rows], factors[columns], 6, execution);
+      step.parts = &(parts = scale_free.gradient_parts(factors[rows], factors[columns]));
     }
-    return problem.pass->run(step, factors[side], factors[1 - side], execution);
+    ScaleFreePenalty::Bound bound;
+    if (scale_free.active()) {
+      bound = scale_free.bound(side, factors[rows], factors[columns]);
+      for (Index k = 0; k < options.rank; ++k) step.l2[k] += bound.curvatures[k];
+      if (!bound.slopes.empty()) step.slopes = &bound.slopes;
+    }
+    return problem->pass->run(step, factors[side], factors[1 - side], execution);
   }
 
-  // Under a beta loss most of J is noise that no fit removes, so smaller decreases count. So they
-  // do for multiplicative updates, which gain far less in an iteration, for far longer.
   Progress step(const Execution& execution) {
     started(rows);
-    const bool cd = options.method == Method::cd,
-               moved = (cd && descend(execution)) || multiply(execution);
+    const bool cd = options.method == Method::cd;
+    const bool moved = (cd && descend(execution)) || multiply(execution);
+    const double before = objective;
+    reassess(false, execution);
     ++turn_;
-    return {objective, objective, options.tol * (beta == 2 && cd ? 1 : 0.1),
-            !cd         ? 10
-            : beta == 2 ? 3
-                        : 5,
-            !moved && options.tol > 0};
+    // Multiplicative updates gain far less in an iteration, for far longer.
+    return {objective, options.tol * (cd ? 1 : 0.1), cd ? 5 : 10,
+            !moved && objective == before && options.tol > 0};
   }
 
   const Matrix& started(Side side) const {
@@ -94,31 +101,69 @@ class Solver::Implementation {
 
   Matrix factor(Side side) const {
     Matrix factor = started(side);
-    std::vector<double> scales(options.rank, 1 / problem.root);
+    std::vector<double> scales(options.rank, 1 / problem->root);
     const std::vector<double> squares = squared_lengths(current[columns]);
-    for (Index k = 0; k < options.rank && !problem.shrinks(); ++k) {
+    for (Index k = 0; k < options.rank && !problem->shrinks(); ++k) {
       const double length = std::sqrt(squares[k]);
-      scales[k] = side == rows ? length / problem.pass->scale : length > 0 ? 1 / length : 0;
+      scales[k] = side == rows ? length / problem->pass->scale : length > 0 ? 1 / length : 0;
     }
     scale_rows(factor, scales);
     return factor;
   }
 
   double unscaled(double value) const {
-    return shifted(std::max(value, 0.0), -problem.pass->loss_exponent());
+    return shifted(std::max(value, 0.0), -problem->pass->loss_exponent());
   }
 
   const Dataset data;
   const Options options;
-  const Problem problem;
   const double beta;
+  std::vector<double> profile;  // Of the prior on the gaps.
+  std::optional<Problem> problem;
   Factors current;
   double objective = 0;
 
  private:
+  void set_up(bool precise, Guess guess, const Execution& execution) {
+    const auto weights = problem ? std::pair(problem->pass->gap_weight, problem->scale_free.ridge)
+                                 : std::pair(0.0, 0.0);
+    problem.emplace(data, options.penalty, Pass::Settings{options.rank, beta, true, precise},
+                    std::move(guess), visited_, execution);
+    std::tie(problem->pass->gap_weight, problem->scale_free.ridge) = weights;
+  }
+
+  void weigh_prior(bool fresh, const Execution& execution) {
+    double& weight = visited_ ? problem->pass->gap_weight : problem->scale_free.ridge;
+    const double before = fresh ? HUGE_VAL : weight, unit = largest_weight(data);
+    weight = 0;
+    const double unexplained = problem->loss(current, execution) / guess_loss_;
+    const double wanted =
+        prior_weight(visited_, unexplained, problem->count / unit, options.rank, problem->guess);
+    weight = std::min(
+        before, options.gap_prior * wanted * unit * (visited_ ? 1 : std::pow(mean_, beta - 2)));
+  }
+
+  // Adapts the precision and the prior to how well the factors now fit. The prior only weakens, so
+  // that cannot raise J.
+  void reassess(bool fresh, const Execution& execution) {
+    const auto measure = [&] {
+      objective = problem->loss(current, execution) + problem->penalty(current);
+    };
+    if (fresh) ahead_ = {};
+    if (guess_loss_ > 0 && objective <= 0.8 * weighed_at_) {
+      weigh_prior(fresh, execution);
+      measure();
+      weighed_at_ = objective;
+    } else if (fresh) {
+      measure();
+    }
+    if (problem->is_too_coarse(current, objective))
+      set_up(true, problem->guess, execution), measure();
+  }
+
   // Keeps the factors if they do not raise J. `next` then holds the previous ones.
   bool accept(Factors& next, double loss) {
-    const double value = loss + problem.penalty(next);
+    const double value = loss + problem->penalty(next);
     if (!(value <= objective)) return false;
     std::swap(current, next);
     objective = value;
@@ -143,25 +188,24 @@ class Solver::Implementation {
     const bool extrapolates = extrapolates_ = !ahead_.empty();
     Factors next{extrapolates ? std::move(ahead_) : current[rows], current[columns]};
     ahead_ = {};
-    update(next, columns, Rule::descend, 1, Loss::none, execution);
     if (extrapolates)
-      move_on(next[columns], plain_basis_, execution), std::swap(next[columns], plain_basis_);
-    else
-      plain_basis_ = next[columns];
+      move_on(current[columns], previous_basis_, execution),
+          next[columns] = std::move(previous_basis_);
+    update(next, columns, Rule::descend, 1, Loss::none, execution);
     if (!accept(next, update(next, rows, Rule::descend, 1, Loss::after, execution))) {
       if (!extrapolates) return false;
       momentum_.shrink();
       return descend(execution);
     }
     if (extrapolates) momentum_.grow();
-    ahead_ = std::move(next[rows]);
+    ahead_ = std::move(next[rows]), previous_basis_ = std::move(next[columns]);
     move_on(current[rows], ahead_, execution);
-    if (problem.shrinkage[rows].active() && problem.shrinkage[columns].active()) {
-      const std::vector<double> scales = problem.balance(current, options.fixed);
-      const double loss = objective - problem.penalty(current);
+    if (problem->shrinkage[rows].active() && problem->shrinkage[columns].active()) {
+      const std::vector<double> scales = problem->balance(current, options.fixed);
+      const double loss = objective - problem->penalty(current);
       rescale(scales, current[rows], current[columns]);
-      rescale(scales, ahead_, plain_basis_);
-      objective = std::min(objective, loss + problem.penalty(current));
+      rescale(scales, ahead_, previous_basis_);
+      objective = std::min(objective, loss + problem->penalty(current));
     }
     return true;
   }
@@ -169,7 +213,7 @@ class Solver::Implementation {
   // With a quadratic penalty the plain rule can overshoot, and is then damped.
   // The next update of W finds the loss on its way, so it is made at once and kept for next time.
   bool multiply(const Execution& execution) {
-    const bool penalised = problem.shrinks() || problem.scale_free.active();
+    const bool penalised = problem->shrinks() || problem->scale_free.active();
     for (const double damping : {1.0, 0.5, 0.125}) {
       const double exponent = damping * safe_exponent(beta);
       const bool known = !ahead_.empty();
@@ -189,9 +233,12 @@ class Solver::Implementation {
     return false;
   }
 
+  const bool visited_ = visits_gaps(data);
+  double mean_ = 0;                         // Of the known entries.
+  double guess_loss_ = 0, weighed_at_ = 0;  // The latter is J when the prior was last set.
   Index turn_ = 0;
-  Matrix ahead_, plain_basis_;  // The next step's W or none, and H before its extrapolation.
-  bool extrapolates_ = false;   // Whether the step under way does. If not, it skips nothing.
+  Matrix ahead_, previous_basis_;  // The next step's W or none, and the H before this one.
+  bool extrapolates_ = false;      // Whether the step under way does. If not, it skips nothing.
   Momentum momentum_;
 };
 
@@ -213,14 +260,14 @@ void Solver::start(std::uint64_t seed, const Execution& execution) {
 
 void Solver::start_from(View<const double> coefficients, View<const double> basis,
                         const Execution& execution) {
-  const Problem& problem = self_->problem;
+  const Problem& problem = *self_->problem;
   restart();
   self_->start({problem.taken(coefficients, rows), problem.taken(basis, columns)}, execution);
 }
 
 void Solver::start_near(View<const double> coefficients, View<const double> basis,
                         const Execution& execution) {
-  const Problem& problem = self_->problem;
+  const Problem& problem = *self_->problem;
   const std::array given{coefficients, basis};
   const auto absent = [&](int side) { return given[side].rows * given[side].cols == 0; };
   require_that(!absent(rows) || !absent(columns), "a start needs at least one factor");
@@ -237,6 +284,7 @@ void Solver::start_near(View<const double> coefficients, View<const double> basi
       for (double& value : row) value += extra;
     }
   }
+  problem.pass->gap_weight = 0;
   // No penalty yet: the two factors may share their scale in a way that it would crush.
   for (const Side side : {rows, columns}) {
     if (absent(1 - side) || (exact && !absent(side))) continue;
@@ -255,6 +303,13 @@ void Solver::start_near(View<const double> coefficients, View<const double> basi
 }
 
 Progress Solver::step(const Execution& execution) { return self_->step(execution); }
+
+double Solver::weakest_component(const Execution& execution) const {
+  return self_->problem->weakest_component(self_->current, self_->objective, execution);
+}
+
+GapPrior Solver::gap_prior() const { return self_->problem->prior(self_->profile, self_->current); }
+
 Matrix Solver::coefficients() const { return Matrix(self_->factor(rows).view().transposed()); }
 Matrix Solver::basis() const { return self_->factor(columns); }
 double Solver::objective() const { return self_->started(rows), self_->unscaled(self_->objective); }

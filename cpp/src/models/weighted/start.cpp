@@ -106,8 +106,8 @@ Factors rough_factors(const Dataset& given, Index rank, std::uint64_t seed,
   // each on a few rows. So fits of growing rank first replace those values.
   Dataset data = given.as_plain();
   Copy filled;
-  if (const auto gaps = rank < 8 ? std::nullopt : Gaps::of(observations, execution);
-      gaps && !gaps->whole_lines()) {
+  if (const auto gaps =
+          rank < 8 || !given.has_gaps() ? std::nullopt : Gaps::of(observations, execution)) {
     for (const double share : {0.12, 0.25, 0.4, 0.6, 0.8}) {
       const auto [w, h] = short_fit(data, Index(std::ceil(share * rank)), 4, seed, execution);
       filled = gaps->filled(w.view(), h.view(), given.maximum(), execution);

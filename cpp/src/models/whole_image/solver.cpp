@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "fit/weakest.hpp"
 #include "linalg/dense.hpp"
 #include "models/whole_image/arrays.hpp"
 #include "models/whole_image/hinge.hpp"
@@ -260,8 +261,15 @@ Progress WholeImageSolver::step(const Execution& execution) {
   update_basis(execution);
   update_codes(execution);
   update_margin(execution);
-  // The constant ends a fit that is exact: the data's variance is 1 in these units.
-  return {objective(), objective() + 1e-4, state_->tol, 5};
+  // The data's variance is 1 in these units.
+  return {.objective = objective(), .tol = state_->tol, .window = 5, .floor = 1e-4};
+}
+
+double WholeImageSolver::weakest_component(const Execution& execution) const {
+  const State& s = started();
+  const double n = double(s.x->rows()),
+               least = n * std::max(objective(), 1e-4) / std::min<double>(n, s.x->cols());
+  return weakest_energy(s.codes_gram, s.basis_gram, least, execution) / n;
 }
 
 void WholeImageSolver::update_basis(const Execution& execution) {

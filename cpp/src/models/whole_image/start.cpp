@@ -48,7 +48,7 @@ std::array<Matrix, 2> unpenalised_factors(const Data& x, Index rank, bool signed
                                           std::uint64_t seed, const Execution& execution) {
   require_that(rank >= 1, "the rank must be at least 1");
   if (!signed_basis) {
-    Solver plain(x, {.rank = rank}, execution);
+    Solver plain(x, {.rank = rank, .tol = 1e-3}, execution);
     plain.start(seed, execution);
     plain.advance(10, execution);
     return {plain.coefficients(), plain.basis()};
@@ -60,10 +60,10 @@ std::array<Matrix, 2> unpenalised_factors(const Data& x, Index rank, bool signed
       leading_singular_pairs(Dataset::trusting(x, {peak_of(x, "x"), n * m}), rank, 0, execution);
   const Matrix codes = shifted(left, execution);
   // The basis that fits left' right best.
-  Matrix gram = gram_of_rows(codes.view(), execution);
-  for (Index k = 0; k < rank; ++k) gram(k, k) += 1e-12 * (gram(k, k) + 1);
+  const Matrix gram = gram_of_rows(codes.view(), execution);
   const Matrix overlaps = multiply(codes.view(), left.view().transposed(), execution);
-  const Matrix mix = multiply(inverse(gram, execution).view(), overlaps.view(), execution);
+  const Matrix mix =
+      multiply(safe_inverse(gram, 1e-12, execution).view(), overlaps.view(), execution);
   return {transpose(codes), multiply(mix.view(), right.view(), execution)};
 }
 
