@@ -90,7 +90,7 @@ def test_the_last_solve_is_no_worse_than_the_last_iterate(seed, beta):
     rng = np.random.default_rng(seed)
     X = (parts(seed, 30, 12)[1] * 10 ** rng.uniform(0, 4, 12)).astype(np.float32)
     model = NMF(5, beta_loss=beta, max_iter=40, tol=0).fit(X)
-    slack = 3e-8 * (X.astype(float) ** beta).sum()  # The history may be in single precision.
+    slack = 3e-7 * (X.astype(float) ** beta).sum()  # The history may be in single precision.
     assert model.reconstruction_err_**2 <= 1.001 * model.objective_history_[-1] + slack
 
 

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 @pytest.mark.parametrize("noise", [0, 0.2])
 def test_a_planted_rank_is_found(rank, noise):
     X = planted(70, 80, rank, 0, seed=rank)
-    X *= 1 + noise * np.random.default_rng(0).uniform(-2, 2, X.shape)
+    X += noise * X.mean() * np.random.default_rng(0).normal(size=X.shape)
+    X = X.clip(0)
     assert select_rank(X, range(1, rank + 3)).best == rank
 
 

@@ -325,8 +325,14 @@ double Descent::weakest_energy(const Execution& execution) const {
   return pynmf::weakest_energy(current_.own_gram, current_.sums.gram, least, execution);
 }
 
-// J is what is left of sums as large as |X|^2. Their errors mostly cancel, and about this remains.
-double Descent::rounding() const { return 0.05 * source->layout.epsilon * squared_norm_; }
+// J is what is left of sums as large as |X|^2. The errors of a pass mostly cancel, unless a few
+// frames hold most of X. Those of the last additions, which are in double precision, do not.
+double Descent::rounding() const {
+  const double* const norms = frame_norms_.data();
+  const double uncancelled = 0.7 * std::sqrt(inner(norms, norms, std::ssize(frame_norms_)));
+  return source->layout.epsilon * std::max(0.05 * squared_norm_, uncancelled) +
+         1e-15 * squared_norm_;
+}
 
 bool Descent::widen(bool anyway, const Execution& execution) {
   if (!anyway && current_.objective >= 100 * rounding()) return false;
