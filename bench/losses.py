@@ -140,7 +140,7 @@ def completion(share: float, rank: int) -> list[Any]:
         return float(np.square(X - W @ H, dtype=float)[~mask].sum())
 
     theirs, factors = timed(lambda: weighted_updates(X, ~mask, rank), 0)
-    ours = time_to(loss(*factors), partial(NMF, rank), loss, X, mask=mask)[0]
+    ours = time_to(loss(*factors), partial(NMF, rank, gap_prior=0), loss, X, mask=mask)[0]
     row = [share, rank, theirs, ours, theirs / ours]
     for model in (NMF(rank), SFNMF(rank)):
         seconds, W = timed(partial(model.fit_transform, X, mask=mask))
@@ -213,7 +213,7 @@ def weighted_cell(X: np.ndarray, rank: int, weights: np.ndarray) -> str:
 
     slow, factors = timed(partial(weighted_updates, X, weights, rank, 100), 0.05)
     given = {"mask": ~weights} if weights.dtype == bool else {"weights": weights}
-    return raced((slow, loss(*factors)), partial(NMF, rank), loss, X, **given)
+    return raced((slow, loss(*factors)), partial(NMF, rank, gap_prior=0), loss, X, **given)
 
 
 def corners(cases: Iterable[tuple[str, np.ndarray, int]]) -> Iterator[list[Any]]:
@@ -261,7 +261,10 @@ def high_rank() -> Iterator[list[Any]]:
     yield ["KL: shortest fit", *caught_up(peer, partial(fit, NMF, 1), divergence)]
     calls = partial(transform, theirs), partial(transform, ours, 1)
     yield ["KL: transform", *caught_up(*calls, divergence)]
-    calls = partial(weighted_updates, X, seen, rank), partial(fit, NMF, 10, ~seen, beta_loss=2)
+    calls = (
+        partial(weighted_updates, X, seen, rank),
+        partial(fit, NMF, 10, ~seen, beta_loss=2, gap_prior=0),
+    )
     yield ["mask: 10 iterations", *caught_up(*calls, squares)]
 
 

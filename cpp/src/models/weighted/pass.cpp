@@ -131,10 +131,13 @@ class TypedPass final : public Pass {
       return sum_over(all, {}, 16, 1 << 15, execution, [&](const Batch<T>& batch, Buffer<char>&) {
         double sum = 0;
         for (const Line<T>& line : std::span(batch.lines, all.across ? 1 : batch.count)) {
-          sum += sum_of(all.across ? line.size : std::min(line.size, all.length), [&](Index i) {
-            return (of_values ? line.x[i] : 1) *
-                   (line.weights ? std::max<T>(line.weights[i], 0) : 1);
-          });
+          const Index size = all.across ? line.size : std::min(line.size, all.length);
+          const T *const x = line.x, *const m = line.weights;
+          // A gap's weight is negative. This form has no branch, so it is vectorised.
+          const auto known = [m](Index i) { return (m[i] + std::abs(m[i])) / 2; };
+          sum += !of_values ? sum_of(size, known)
+                 : m        ? sum_of(size, [&](Index i) { return x[i] * known(i); })
+                            : sum_of(size, [&](Index i) { return x[i]; });
         }
         return sum;
       });
