@@ -58,7 +58,11 @@ Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& 
     Model model = descent.model;
     model.coefficients.shrinkage.l1 /= stride, model.coefficients.shrinkage.l2 /= stride;
     model.coefficients.sizes = {};
-    model.tol = rough_tol, model.rough = true, model.thorough = levels_.empty();
+    model.tol = rough_tol, model.rough = true;
+    // A thorough fit to few columns for each component fits their noise, by a W that is so badly
+    // conditioned that H is slow to follow it on X.
+    const bool ample = stride == 1 || layout.density * layout.cols >= 40.0 * rank * stride;
+    model.thorough = levels_.empty() && ample;
     levels_.push_back(std::make_unique<Descent>(std::move(source), std::move(model)));
   };
 
