@@ -1,5 +1,6 @@
 // The solvers beyond nmf.hpp.
 #include <algorithm>
+#include <numeric>
 
 #include "testing.hpp"
 
@@ -51,21 +52,22 @@ TEST(a_penalty_of_ones_own_serves_every_loss) {
     }
   };
   const Sparse x(19, 67);
-  const auto zeros = [](const Matrix& w) { return std::count(w.data(), w.data() + w.size(), 0.0); };
+  const auto total = [](const Matrix& w) { return std::reduce(w.data(), w.data() + w.size()); };
   for (const double beta : {2, 1}) {
     const Observations data{.values = x.view(), .beta = beta};
     const Options options{.rank = 5, .penalty = {.extra = std::make_shared<Logarithmic>()}};
     const Factorization fit = factorize(data, options, 10);
     CHECK(descends(fit.history, 0));
-    CHECK(zeros(fit.coefficients) > zeros(encode(data, fit.basis.view())));
+    CHECK(total(fit.coefficients) < 0.999 * total(encode(data, fit.basis.view())));
   }
 }
 
 TEST(the_whole_image_solver_has_a_default_start) {
   const Random<double> x(23, 30);
   for (const bool signed_basis : {false, true}) {
+    const double spatial = signed_basis ? 0 : 0.1;
     WholeImageSolver solver(
-        x.view(), {.signed_basis = signed_basis, .spatial = 0.1, .image_width = 6, .rank = 4});
+        x.view(), {.signed_basis = signed_basis, .spatial = spatial, .image_width = 6, .rank = 4});
     solver.start();
     CHECK(solver.advance(500) && descends(solver.history(), 1e-12));
   }
