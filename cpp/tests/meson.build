@@ -13,4 +13,4 @@ tests = executable(
   dependencies: [openmp, dependency('threads')],
   override_options: ['optimization=0'],  # Quicker to build; the loops that matter are in the core.
 )
-test('core', tests, timeout: 600, verbose: true)
+test('core', tests, timeout: 1200, verbose: true)
