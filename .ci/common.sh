@@ -10,7 +10,7 @@ step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 
 step "Tools"
 packages=(ccache clang g++ g++-aarch64-linux-gnu git libclang-rt-dev libomp-dev pkg-config qemu-user)
-packages+=(libhdf5-dev) # h5py is built from source while the newest Python has no wheel of it.
+packages+=(libhdf5-dev) # h5py has no wheel for Python 3.15, and is built from source.
 if ! dpkg -s "${packages[@]}" &>/dev/null; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null

@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TypeVar
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = SHARED / "data"
 
 # On a shared machine, CPU time is steadier. It suits only what runs on one thread of this process.
 clock = time.process_time if os.environ.get("BENCH_CLOCK") == "cpu" else time.perf_counter
-
-Result = TypeVar("Result")
 
 
 @cache
@@ -24,7 +21,7 @@ def cases() -> SimpleNamespace:
     return SimpleNamespace(**runpy.run_path(str(SHARED / "tools/cases.py")))
 
 
-def timed(call: Callable[[], Result], budget: float = 1.0) -> tuple[float, Result]:
+def timed[Result](call: Callable[[], Result], budget: float = 1.0) -> tuple[float, Result]:
     """The best time of as many calls as fit in `budget` seconds (one at least), and the result."""
     best, deadline = float("inf"), clock() + budget
     while True:

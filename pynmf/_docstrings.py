@@ -5,7 +5,7 @@ from typing import Any
 
 
 def paste(documented: Any, **parts: str) -> None:
-    """Replace each ``{name}``. Python strips a docstring's margin only from 3.13, so do it here."""
+    """Replace each ``{name}``."""
     for name, part in parts.items():
         if documented.__doc__ and f"{{{name}}}" in documented.__doc__:
-            documented.__doc__ = cleandoc(documented.__doc__).replace(f"{{{name}}}", cleandoc(part))
+            documented.__doc__ = documented.__doc__.replace(f"{{{name}}}", cleandoc(part))

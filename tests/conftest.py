@@ -1,10 +1,8 @@
 import os
 import runpy
 import signal
-from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -15,11 +13,6 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-
-# scikit-learn 1.6 cannot import its checks without this, if anndata's array-api-compat is there.
-import_module("sklearn.base")  # SciPy must not see it.
-with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
-    import_module("sklearn.utils.estimator_checks")
 
 # A job that starts in the background ignores SIGINT, and so would the processes that tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -51,7 +51,7 @@ class Options:
     ) -> None: ...
 
 # Rows, columns, scale, density, epsilon, transposed.
-Layout: TypeAlias = tuple[int, int, float, float, float, bool]
+type Layout = tuple[int, int, float, float, float, bool]
 
 class Source:
     def run(self, step: dict[str, Any], threads: int, /) -> dict[str, ndarray]: ...
@@ -60,7 +60,7 @@ class Source:
     def write_basis(self, basis: ArrayLike, scales: Sequence[float], /) -> None: ...
     def read_basis(self) -> ndarray: ...
 
-GapPrior: TypeAlias = dict[str, Any] | None
+type GapPrior = dict[str, Any] | None
 
 class IterativeSolver:
     def advance(self, iterations: int, threads: int, /) -> bool: ...
@@ -79,7 +79,7 @@ class Solver(FactorSolver):
     def update_basis(self, threads: int, /) -> None: ...
 
 # The largest entry, and the count of nonzeros.
-Survey: TypeAlias = tuple[float, int]
+type Survey = tuple[float, int]
 
 class Dataset:
     values: Any  # An array, a CSR or CSC matrix, or the storage given to `remote`.

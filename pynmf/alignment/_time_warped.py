@@ -171,8 +171,11 @@ class TimeWarpedNMF(BaseEstimator):
             path = first_path(self.init, (len(a), len(b)), "'search', 'straight'")
         fit = fit_jointly(problems, path, loop, random=random, **weights)
         data = [problem[0] for problem in problems]
-        W, H = (tuple(map(in_type_of, data, pair)) for pair in (fit.coefficients, fit.bases))
-        error = math.hypot(*map(Dataset.error, data, W, H))
+        W, H = (
+            tuple(map(in_type_of, data, pair, strict=True))
+            for pair in (fit.coefficients, fit.bases)
+        )
+        error = math.hypot(*map(Dataset.error, data, W, H, strict=True))
 
         keep_columns(self, [X1, X2], reset=True)
         self.coefficients_, self.components_, self.path_, self.scales_ = W, H, fit.path, fit.scales

@@ -3,12 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-
-Solver = TypeVar("Solver", bound=Any)
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Loop(NamedTuple):
         """For a solver's default start."""
         return self.rng.randint(1, 2**31 - 1) if self.rng and attempt else 0
 
-    def run(
+    def run[Solver: Any, Result](
         self,
         started: Callable[[int], Solver],
         read: Callable[[Solver, bool], Result],

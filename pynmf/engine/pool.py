@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from pynmf import _core
 from pynmf._runtime import require, thread_count
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def spread(
+def spread[Item, Result](
     call: Callable[[Item, int], Result],
     items: Iterable[Item],
     n_threads: int | None,
@@ -62,14 +59,16 @@ def spread(
     return [results[index] for index in range(len(results))]
 
 
-def _attempt(call: Callable[[Item, int], Result], item: Item, threads: int) -> Result | Exception:
+def _attempt[Item, Result](
+    call: Callable[[Item, int], Result], item: Item, threads: int
+) -> Result | Exception:
     try:
         return call(item, threads)
     except Exception as error:
         return error.with_traceback(None)  # The traceback would keep the item's arrays alive.
 
 
-def _attempt_all(
+def _attempt_all[Item, Result](
     call: Callable[[Item, int], Result], items: Sequence[Item]
 ) -> list[Result | Exception]:
     return [_attempt(call, item, 1) for item in items]
@@ -83,7 +82,7 @@ def submit(client: Any, call: Callable[..., Any], *futures: Any) -> Any:
         return client.submit(call, *futures, key=f"pynmf-{uuid.uuid4().hex}")
 
 
-def _on_cluster(
+def _on_cluster[Item, Result](
     call: Callable[[Item, int], Result], items: list[Item], client: Any
 ) -> list[Result | Exception]:
     # A few tasks for each of the cluster's threads: a task costs as much as several small fits.

@@ -118,7 +118,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read(archive, path)
-        except (ModelFileError, MemoryError, ImportError):
+        except ModelFileError, MemoryError, ImportError:
             raise
         except Exception as error:  # zipfile, json and NumPy raise a dozen types between them.
             raise ModelFileError(

@@ -19,7 +19,7 @@ def reading(kind: str, damage: Any = Exception) -> Iterator[None]:
     """Each library has errors of its own for a damaged file. They become ValueError."""
     try:
         yield
-    except (ValueError, ImportError, MemoryError):
+    except ValueError, ImportError, MemoryError:
         raise
     except damage as error:
         raise ValueError(f"the file is damaged, cut short, or not {kind} ({error})") from error

@@ -49,12 +49,12 @@ class Placement(NamedTuple):
         width, height = part[2] * self.side / self.aspect, part[3] * self.side
         return Box(round(x - width / 2), round(y - height / 2), round(width), round(height))
 
-    def distance(self, other: "Placement") -> float:
+    def distance(self, other: Placement) -> float:
         """Between the centres, in sides of the larger."""
         across, down = (self.x - other.x) * self.aspect, self.y - other.y
         return math.hypot(across, down) / max(self.side, other.side)
 
-    def coincides(self, other: "Placement") -> bool:
+    def coincides(self, other: Placement) -> bool:
         return self.distance(other) < 0.35 and 1 / 1.5 < self.side / other.side < 1.5
 
 

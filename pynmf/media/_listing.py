@@ -51,7 +51,7 @@ def is_image(file: Path) -> bool:
     with file.open("rb") as stream:
         try:
             open_image(stream)
-        except (OSError, SyntaxError, ValueError):
+        except OSError, SyntaxError, ValueError:
             return False
         except require("PIL.Image", "video").DecompressionBombError:
             pass

@@ -72,13 +72,13 @@ class Movie:
                     break
         self._count_from_start(stamps)
 
-    def _count_from_start(self, stamps: "_Stamps") -> None:
+    def _count_from_start(self, stamps: _Stamps) -> None:
         self.times = stamps.listed_times()
         self._shown: list[int] = []  # Each frame's stamp, if frames are told apart by it.
         self._numbers: dict[int, int] = {}  # The first frame with each of those stamps.
         self._keys = np.zeros((1, 2), int)  # For each key frame: packet number, frame number.
 
-    def _number_frames(self, scan: "_Scan", container: str) -> None:
+    def _number_frames(self, scan: _Scan, container: str) -> None:
         self._count_from_start(scan.stamps)
         stamps, first = scan.stamps.listed, scan.frames[0].pts
         if container in _STAMPED_IN_STORED_ORDER and scan.stream.codec_context.has_b_frames:
@@ -158,9 +158,7 @@ class Movie:
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         with self._named("is not a video, or is truncated", UnknownFormatError):
             av = require("av", "video")
-            # Before version 19, PyAV refuses tags that are not UTF-8 unless it is told otherwise.
-            tags = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-            container = av.open(str(self._path.absolute()), **tags)  # Never taken for a URL.
+            container = av.open(str(self._path.absolute()))  # Never taken for a URL.
         with container, self._named("is damaged"):
             stream = container.streams.best("video")
             if not stream or not stream.codec_context or stream.codec_context.name in _TEXT_CODECS:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,10 @@ from pynmf.media._source import Picture, Source, VideoError
 from pynmf.media._stills import Animation, Folder, is_animation
 from pynmf.media._tiff import Choice, Stack, is_tiff
 
-Result = TypeVar("Result")
 Pictures = Iterator[tuple[int, Picture]]
 
 
-def with_clip(
+def with_clip[Result](
     path: Path,
     use: Callable[[Source, range, NDArray[np.float64], Pictures], Result],
     threads: int,

@@ -77,7 +77,7 @@ def decoding(file: Path) -> Iterator[None]:
     """Image decoders raise errors of many kinds, and seldom name the file."""
     try:
         yield
-    except (VideoError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+    except VideoError, ImportError, MemoryError, FileNotFoundError, PermissionError:
         raise
     except Exception as error:
         raise VideoError(f"{file} is not an image, or is truncated ({error})") from error

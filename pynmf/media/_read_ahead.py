@@ -3,17 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pynmf import _core
 
 THREADED_BYTES = 8192  # Smaller images spend their time in Python, which threads only slow down.
 _MOST_THREADS = 16  # Each holds up to two decoded images.
 
-Result = TypeVar("Result")
 
-
-def read_each(
+def read_each[Result](
     read: Callable[[Path], Result], files: Sequence[Path], threads: int
 ) -> Generator[Result]:
     """``read(file)`` for each file in turn. Threads read a few files ahead."""
@@ -21,7 +19,7 @@ def read_each(
     return read_ahead(read, files, threads if threaded else 1)
 
 
-def read_ahead(
+def read_ahead[Result](
     read: Callable[[Any], Result], items: Iterable[Any], threads: int
 ) -> Generator[Result]:
     workers = min(threads or _core.default_threads(), _MOST_THREADS)
