@@ -75,6 +75,32 @@ def native(name: str, value: Any, kept: Collection[np.dtype] = NATIVE_TYPES) -> 
     return array.astype(native_type(name, array.dtype, kept))
 
 
+def float_entries(matrix: Any) -> Any:
+    """A CSR or CSC matrix with float entries, none of them listed twice."""
+    from scipy import sparse
+
+    dtype = FLOAT64 if native_type("X", matrix.dtype) == FLOAT64 else FLOAT32
+    matrix = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(matrix, dtype=dtype)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether this is an array of another library, which may be on another device."""
+    return not isinstance(value, np.ndarray) and all(
+        hasattr(value, name) for name in ("__dlpack_device__", "shape", "device")
+    )
+
+
+def to_host(value: Any) -> Any:
+    """A foreign array as NumPy's, or any other value as it is. It is for factors, never for X."""
+    if not is_foreign(value):
+        return value
+    return np.from_dlpack(value.detach() if hasattr(value, "detach") else value, device="cpu")
+
+
 def nonnegative(name: str, array: Any) -> Any:
     """An array or a CSR matrix whose entries are finite and at least 0."""
     values = array if isinstance(array, np.ndarray) else array.data
@@ -93,7 +119,7 @@ def checked_factor(name: str, value: Any, shape: tuple[int | None, int | None]) 
     """A finite, nonnegative matrix or image stack of this shape, where None admits any size."""
     if value is None:
         raise ValueError(f"{name} is required, as an array of shape {shape}")
-    array = np.asarray(unmasked(name, value), np.float64)
+    array = np.asarray(unmasked(name, to_host(value)), np.float64)
     if array.ndim == 3:
         array = array.reshape(len(array), -1)
     if array.ndim != 2 or any(

@@ -14,11 +14,11 @@ std::vector<double> vector(py::handle array) {
 // Steps and sums cross into Python as dictionaries, which can be sent to another process.
 py::dict to_python(const BasisStep& s) {
   return py::dict("rule"_a = int(s.rule), "left"_a = to_numpy(s.left), "mix"_a = to_numpy(s.mix),
-                  "guess"_a = to_numpy(s.guess), "rescale"_a = to_numpy(s.rescale),
+                  "resolvent"_a = to_numpy(s.resolvent), "rescale"_a = to_numpy(s.rescale),
                   "pull"_a = to_numpy(s.pull), "offset"_a = to_numpy(s.offset),
                   "frozen"_a = s.frozen, "sweeps"_a = s.sweeps, "momentum"_a = s.momentum,
                   "sigma"_a = s.sigma, "delta"_a = s.delta, "want_totals"_a = s.want_totals,
-                  "want_norms"_a = s.want_norms);
+                  "want_norms"_a = s.want_norms, "splits"_a = s.splits);
 }
 
 BasisStep to_step(const py::dict& s) {
@@ -27,7 +27,7 @@ BasisStep to_step(const py::dict& s) {
   return {BasisStep::Rule(rule),
           matrix(s["left"]),
           matrix(s["mix"]),
-          matrix(s["guess"]),
+          matrix(s["resolvent"]),
           vector(s["rescale"]),
           vector(s["pull"]),
           vector(s["offset"]),
@@ -37,12 +37,22 @@ BasisStep to_step(const py::dict& s) {
           s["sigma"].cast<double>(),
           s["delta"].cast<double>(),
           s["want_totals"].cast<bool>(),
-          s["want_norms"].cast<bool>()};
+          s["want_norms"].cast<bool>(),
+          s["splits"].cast<int>()};
 }
 
 py::dict to_python(Sums s) {
   return py::dict("cross"_a = to_numpy(std::move(s.cross)), "gram"_a = to_numpy(std::move(s.gram)),
                   "totals"_a = to_numpy(s.totals), "norms"_a = to_numpy(s.norms));
+}
+
+using LayoutTuple = std::tuple<Index, Index, double, double, double, bool>;
+
+Layout to_layout(const LayoutTuple& given) {
+  const auto [rows, cols, scale, density, epsilon, transposed] = given;
+  if (rows < 1 || cols < 1 || !(scale > 0) || !(density > 0))
+    throw py::value_error("not a valid layout");
+  return {rows, cols, scale, density, epsilon, transposed};
 }
 
 // A source written in Python, with the methods that Source has there.
@@ -81,13 +91,15 @@ class ForeignSource final : public Source {
       throw py::value_error("the source returned a basis of the wrong shape");
     return basis;
   }
-  std::shared_ptr<Source> sample(Index stride) override {
+  std::shared_ptr<Source> sample(const Sample& sample, const Execution&) override {
     py::gil_scoped_acquire gil;
-    return held(self_->attr("sample")(stride));
+    return held(
+        self_->attr("sample")(py::array_t<Index>(std::ssize(sample.columns), sample.columns.data()),
+                              to_numpy(sample.scales)));
   }
   std::shared_ptr<Source> in_double() override {
     py::gil_scoped_acquire gil;
-    return layout.epsilon > 1e-10 ? held(self_->attr("in_double")()) : nullptr;
+    return layout.single() ? held(self_->attr("in_double")()) : nullptr;
   }
 
  private:
@@ -140,15 +152,29 @@ void bind_sources(py::module_& module) {
     return streamed_source(reader, dense(like), scale, transposed, budget, density);
   });
 
-  module.def("foreign_source",
-             [](py::object self, std::tuple<Index, Index, double, double, double, bool> layout) {
-               const auto [rows, cols, scale, density, epsilon, transposed] = layout;
-               if (rows < 1 || cols < 1 || !(scale > 0) || !(density > 0))
-                 throw py::value_error("not a valid layout");
-               return std::shared_ptr<Source>(new ForeignSource(
-                   std::move(self), {rows, cols, scale, density, epsilon, transposed}));
-             });
+  module.def("foreign_source", [](py::object self, const LayoutTuple& layout) {
+    return std::shared_ptr<Source>(new ForeignSource(std::move(self), to_layout(layout)));
+  });
 
+  module.def("product_source", [](const py::function& multiply, const Doubles& norms, bool widens,
+                                  const LayoutTuple& layout) {
+    const auto call = [multiply = share(multiply), result = share(py::none())](Reals factor,
+                                                                               bool transposed) {
+      py::gil_scoped_acquire gil;
+      return std::visit(
+          [&]<class T>(View<const T> given) -> Reals {
+            // A copy, which an operator may keep or change.
+            const py::array_t<T> own({given.rows, given.cols}, given.data);
+            const py::array_t<T, py::array::forcecast> made((*multiply)(own, transposed));
+            *result = made;
+            return view<T>(made, "a product");
+          },
+          factor);
+    };
+    return product_source({call, vector(norms), widens}, to_layout(layout));
+  });
+
+  module.def("unit_scale", &unit_scale);
   module.def(
       "survey",
       [](const py::array& x, int threads, Index row, Index col) {
@@ -158,7 +184,6 @@ void bind_sources(py::module_& module) {
         return std::pair(found.maximum, found.nonzeros);
       },
       "x"_a, "threads"_a, "row"_a = 0, "col"_a = 0);
-  module.def("sampled_columns", py::vectorize(&sampled_column));
 }
 
 }  // namespace pynmf::bindings

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from pynmf import _core
 from pynmf._core.nmf import Dataset
-from pynmf._input import FLOAT32, FLOAT64, NATIVE_TYPES, native, native_type
+from pynmf._input import FLOAT64, NATIVE_TYPES, float_entries, intact, native
 from pynmf.engine import checks, missing
+from pynmf.engine.products import ByProducts, SparseOnDisk
 from pynmf.engine.streamed import StoredMatrix, Streamed, block_bytes
 
 
@@ -24,11 +25,13 @@ def dataset(
     weights: Any = None,
     omit_nan: bool = False,
 ) -> Dataset:
-    """Check the values of an array, a CSR or CSC matrix, or a `StoredMatrix`."""
+    """Check the values of an array, a CSR or CSC matrix, a `StoredMatrix` or `ByProducts`."""
     budget = _core.default_budget()
     if max_memory is not None:
         budget = int(checks.number("max_memory", max_memory, 2**20, 2**62))
     weighted = bool(masks) or weights is not None or omit_nan
+    if isinstance(matrix, SparseOnDisk) and matrix.fits(budget):
+        matrix = intact("X", matrix.stored.to_memory())
     if isinstance(matrix, np.ndarray):
         if weighted:
             factors = missing.dense_weights(matrix := native("X", matrix), masks, weights, omit_nan)
@@ -38,29 +41,21 @@ def dataset(
         matrix = StoredMatrix(matrix)  # To be converted a block at a time, and not copied whole.
     if sparse.issparse(matrix):
         if not weighted:
-            return Dataset(_float_entries(matrix), threads, budget, beta)
+            return Dataset(float_entries(matrix), threads, budget, beta)
         matrix, factors, hidden = missing.sparse_weights(matrix, masks, weights, omit_nan)
-        return Dataset(_float_entries(matrix), threads, budget, beta, factors, hidden)
+        return Dataset(float_entries(matrix), threads, budget, beta, factors, hidden)
     if weighted or beta != 2:
         raise ValueError(missing.NOT_IN_MEMORY)
     storage: Any
-    if client := _client_for(matrix.stored):
+    if isinstance(matrix, ByProducts):
+        (storage := matrix).open(threads, budget)
+    elif client := _client_for(matrix.stored):
         from pynmf.engine.sharded import Sharded
 
         storage = Sharded(matrix.stored.reshape(matrix.shape), client)
     else:
         storage = Streamed(matrix, threads, budget)
     return Dataset.remote(storage, matrix.shape, matrix.dtype != FLOAT64, storage.survey, threads)
-
-
-def _float_entries(matrix: Any) -> Any:
-    """The matrix with float entries, none of them listed twice."""
-    dtype = FLOAT64 if native_type("X", matrix.dtype) == FLOAT64 else FLOAT32
-    matrix = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(matrix, dtype=dtype)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
 
 
 def _client_for(array: Any) -> Any:

@@ -10,8 +10,8 @@ from scipy import sparse
 from pynmf._input import intact, native, nonnegative, unmasked
 
 NOT_IN_MEMORY = (
-    "masks, weights and beta losses need X in memory or in a np.memmap, because they read it "
-    "by rows and by columns; load it with np.asarray"
+    "masks, weights and beta losses need X in the host's memory or in a np.memmap, because they "
+    "read it by rows and by columns; pass a NumPy array or a SciPy sparse matrix"
 )
 
 

@@ -18,7 +18,6 @@ from pynmf.engine.streamed import merged
 UNLIMITED = 2**62
 
 # ("run", step), ("accept",) or ("write", scales, each block's basis by its first column).
-# The basis of a sample is small, and is sent whole.
 Command = tuple[Any, ...]
 Sums = dict[str, np.ndarray]
 
@@ -54,27 +53,23 @@ class Shard:
             for first, block in self._each()
         )
 
-    def sample(self, stride: int, total: int) -> list[tuple[slice, np.ndarray]]:
-        """Each block's part of the sample of all `total` columns, with its place in that sample."""
-        parts = []
+    def _turned(self) -> Iterator[tuple[slice, np.ndarray]]:
         for first, block in self._each():
             turned = block.T if self.transposed else block
-            start, stop = (
-                first // stride,
-                min(total // stride, -(-(first + turned.shape[1]) // stride)),
-            )
-            if stride > 1:
-                columns = core.sampled_columns(np.arange(start, stop), stride) - first
-                start += int((columns < 0).sum())
-                turned = turned.take(columns[(columns >= 0) & (columns < turned.shape[1])], axis=1)
-            if turned.size:
-                parts.append((slice(start, start + turned.shape[1]), turned))
-        return parts
+            yield slice(first, first + turned.shape[1]), turned
+
+    def sample(self, columns: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+        """Each block's span, and those of its columns that are listed."""
+        return [
+            (span, block[:, columns[(columns >= span.start) & (columns < span.stop)] - span.start])
+            for span, block in self._turned()
+        ]
 
     def follow(
         self,
         name: str,
-        plan: tuple[int, int, float, bool],
+        scale: float,
+        widened: bool,
         position: int,
         commands: list[Command],
         read: bool,
@@ -82,20 +77,19 @@ class Shard:
         """Carry out the commands from `position` in the log of the source `name`.
 
         Returns the last pass's sums or, with `read`, the pieces of the basis. Returns None if the
-        commands before `position` have not been seen here. `plan` is (stride, total, scale,
-        whether to widen to double).
+        commands before `position` have not been seen here.
         """
         with self._lock:
             if name != self._name:
                 if position > 0:
                     return None
                 self._sources, self._name, self._position = [], name, 0
-                parts = self.sample(*plan[:2])
+                budget = _budget() // len(self.blocks)
                 self._sources = [
-                    (place, core.dense_source(part, plan[2], False, _budget() // len(parts)))
-                    for place, part in parts
+                    (place, core.dense_source(part, scale, False, budget))
+                    for place, part in self._turned()
                 ]
-                if plan[3]:
+                if widened:
                     self._sources = [(place, own.in_double()) for place, own in self._sources]
             if position > self._position:
                 return None
@@ -105,7 +99,7 @@ class Shard:
                 self._position += 1
             if read:
                 return [(place, source.read_basis()) for place, source in self._sources]
-            return [added(self._sums)] if self._sources else []
+            return [added(self._sums)]
 
     def _obey(self, command: Command) -> None:
         if command[0] == "run":
@@ -114,8 +108,7 @@ class Shard:
             if command[0] == "accept":
                 source.accept()
             elif command[0] == "write":
-                whole = isinstance(basis := command[2], np.ndarray)
-                source.write_basis(basis[:, place] if whole else basis[place.start], command[1])
+                source.write_basis(command[2][place.start], command[1])
 
     def project(
         self, survey: tuple[float, int], bases: dict[int, np.ndarray]

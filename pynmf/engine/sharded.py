@@ -18,9 +18,6 @@ from pynmf.engine.pool import submit
 from pynmf.engine.shard import UNLIMITED, Command, Shard, Sums, added
 from pynmf.engine.streamed import merged
 
-# A sample this small is fitted on the client, where an iteration needs no round trip.
-LOCAL_SAMPLE_BYTES = 2**25
-
 
 class Sharded:
     """A 2-D Dask array, cut along its longer axis or along the one that the solver asks for."""
@@ -75,7 +72,7 @@ class Sharded:
         self.scale, self.density = scale, density
         if transpose != self.transposed:
             self._cut(transpose)
-        return _RemoteSource(self, 1).wrapped()
+        return _RemoteSource(self).wrapped()
 
     def project(self, basis: np.ndarray) -> np.ndarray:
         def arguments(spans: list[slice]) -> tuple[Any, ...]:
@@ -107,41 +104,28 @@ class Sharded:
 class _RemoteSource:
     """The core's `Source`, on the shards. It logs its commands, to repeat them after a failure."""
 
-    def __init__(self, data: Sharded, stride: int, widened: bool = False):
-        self.data, self.stride, self.widened, self.name = data, stride, widened, uuid.uuid4().hex
+    def __init__(self, data: Sharded, widened: bool = False):
+        self.data, self.widened, self.name = data, widened, uuid.uuid4().hex
         self.rows, self.total = data.lazy.shape[::-1] if data.transposed else data.lazy.shape
+        single = native_type("X", data.lazy.dtype) != FLOAT64 and not widened
+        self.dtype = FLOAT32 if single else FLOAT64
         self.log: list[Command] = []
         self.sent = 0
 
     def wrapped(self) -> core.Source:
-        data = self.data
-        single = native_type("X", data.lazy.dtype) != FLOAT64 and not self.widened
-        epsilon = float(np.finfo(FLOAT32 if single else FLOAT64).eps)
-        layout = (
-            self.rows,
-            self.total // self.stride,
-            data.scale,
-            data.density,
-            epsilon,
-            data.transposed,
-        )
+        data, epsilon = self.data, float(np.finfo(self.dtype).eps)
+        layout = self.rows, self.total, data.scale, data.density, epsilon, data.transposed
         return core.foreign_source(self, layout)
 
     def _flush(self, read: bool) -> list[Any]:
         def arguments(position: int, spans: list[slice]) -> tuple[Any, ...]:
             commands = [
                 (*command[:2], {span.start: command[2][:, span] for span in spans})
-                if command[0] == "write" and self.stride == 1
+                if command[0] == "write"
                 else command
                 for command in self.log[position:]
             ]
-            return (
-                self.name,
-                (self.stride, self.total, self.data.scale, self.widened),
-                position,
-                commands,
-                read,
-            )
+            return self.name, self.data.scale, self.widened, position, commands, read
 
         replies = self.data.ask("follow", partial(arguments, self.sent))
         if lost := [index for index, reply in enumerate(replies) if reply is None]:
@@ -166,22 +150,17 @@ class _RemoteSource:
         return _joined(self._flush(read=True))
 
     def in_double(self) -> core.Source:
-        return _RemoteSource(self.data, self.stride, widened=True).wrapped()
+        return _RemoteSource(self.data, widened=True).wrapped()
 
-    def sample(self, stride: int) -> core.Source:
+    def sample(self, columns: np.ndarray, scales: np.ndarray) -> core.Source:
+        """It is fitted on the client, where an iteration needs no round trip."""
         data = self.data
-        if data.lazy.nbytes // stride > min(LOCAL_SAMPLE_BYTES, data.lazy.nbytes // 16):
-            return _RemoteSource(data, stride, self.widened).wrapped()
-        columns = _joined(
-            list(itertools.chain(*data.ask("sample", lambda _: (stride, self.total))))
-        )
-        columns = columns.astype(FLOAT64) if self.widened else columns
+        taken = _joined(list(itertools.chain(*data.ask("sample", lambda _: (columns,)))))
+        taken = taken.astype(self.dtype, copy=False)
+        taken *= data.scale
+        taken *= scales.astype(self.dtype)
         return core.dense_source(
-            columns.T if data.transposed else columns,
-            data.scale,
-            data.transposed,
-            UNLIMITED,
-            data.density,
+            taken.T if data.transposed else taken, 1, data.transposed, UNLIMITED, data.density
         )
 
 

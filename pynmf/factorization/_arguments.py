@@ -4,14 +4,33 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from pynmf._input import NATIVE_TYPES, checked_factor, intact, unmasked
-from pynmf.engine import labels, missing
+from pynmf._input import NATIVE_TYPES, checked_factor, intact, is_foreign, to_host, unmasked
+from pynmf.engine import devices, labels, missing
+from pynmf.engine.products import ByProducts, Operator, SparseOnDisk
 from pynmf.engine.starts import Factors
 from pynmf.engine.streamed import StoredMatrix, is_stored
+
+
+def returned_for(X: Any, factor: np.ndarray) -> Any:
+    """A factor in the library of X, if X is on a device or scikit-learn is set to dispatch."""
+    if is_foreign(X) and (get_config()["array_api_dispatch"] or devices.host_view(X) is None):
+        return devices.beside(X, factor)
+    return factor
+
+
+def _where_it_lives(X: Any) -> Any:
+    """X as `ByProducts` if it can only be multiplied, and never a copy of it."""
+    if is_foreign(X):
+        return devices.OnDevice(X) if (view := devices.host_view(X)) is None else view
+    if isinstance(X, LinearOperator):
+        return Operator(X)
+    return SparseOnDisk(X) if hasattr(X, "to_memory") and hasattr(X, "group") else X
 
 
 def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
@@ -30,7 +49,13 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
         X = unmasked("X", X)
     shape: Any = getattr(X, "shape", ())
     image_shape = tuple(shape[1:]) if len(shape) == 3 else None
-    if is_stored(X):
+    if isinstance(X := X if type(X) is np.ndarray else _where_it_lives(X), ByProducts):
+        if not getattr(estimator, "_takes_products", False):
+            raise ValueError(
+                "only NMF, SFNMF and GNMF take an operator, a sparse matrix on disk or an array on "
+                "a device; pass a NumPy array or a SciPy sparse matrix"
+            )
+    elif is_stored(X):
         X = StoredMatrix(X)
     elif image_shape:
         X = X.reshape(shape[0], math.prod(image_shape))
@@ -50,7 +75,7 @@ def as_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
         if getattr(estimator, "n_features_in_", None) == X.shape[1]:
             return X
     matrix = X
-    if not isinstance(X, StoredMatrix):
+    if not isinstance(X, StoredMatrix | ByProducts):
         matrix = check_array(
             X,
             accept_sparse=("csr", "csc"),
@@ -93,7 +118,7 @@ def given_factor(name: str, value: Any, shape: tuple[int | None, int | None]) ->
     try:
         return checked_factor(name, value, shape)
     except ValueError as error:
-        array = np.asarray(value)
+        array = np.asarray(to_host(value))
         if array.ndim != 2 or array.dtype.kind not in "uif":
             raise
         for axis, wanted, got in zip(("first", "second"), shape, array.shape, strict=True):

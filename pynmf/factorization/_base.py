@@ -12,13 +12,13 @@ from sklearn.utils import Tags, check_array
 
 from pynmf._core import nmf as core
 from pynmf._docstrings import paste
-from pynmf._input import checked_factor, intact, refuse_masked
+from pynmf._input import checked_factor, intact, is_foreign, refuse_masked, to_host
 from pynmf._runtime import thread_count
 from pynmf.engine import checks, fitting, labels
 from pynmf.engine.datasets import dataset
 from pynmf.engine.loop import Callback
 from pynmf.engine.parameters import beta_of, method_of
-from pynmf.factorization._arguments import as_entries, given_start, in_order_of
+from pynmf.factorization._arguments import as_entries, given_start, in_order_of, returned_for
 from pynmf.factorization._record import all_or_nothing, loop_of, record
 
 INITS = (None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
@@ -101,6 +101,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     beta_loss: str | float = "frobenius"
     nan_policy: str = "raise"
     gap_prior: float = 1.0
+    _takes_products = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -156,14 +157,16 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             fixed = in_order_of(X, "fixed_components", self.fixed_components)
             if fixed is not None:
                 fixed = checked_factor("fixed_components", fixed, (None, columns))
-            rank = self._rank(columns, H if init == "custom" else None, fixed)
+            rank = self._rank(columns, to_host(H) if init == "custom" else None, fixed)
             if init == "custom":
                 init, loop = given_start(X, W, H, (rows, rank, columns)), loop._replace(n_init=1)
                 for name, factor in zip("WH", init, strict=True):
                     if not factor.any():
                         raise ValueError(f"Array passed to NMF (input {name}) is full of zeros.")
             problem = self._problem(matrix, rank, 0 if fixed is None else len(fixed), **structure)
-            return self._keep(fitting.fit(*problem, loop, init, fixed))
+            coefficients = self._keep(fitting.fit(*problem, loop, init, fixed))
+            self.components_ = returned_for(X, self.components_)
+            return returned_for(X, coefficients)
 
     def _keep(self, fit: fitting.Fit) -> np.ndarray:
         """Set the fitted attributes, and return the coefficients."""
@@ -193,13 +196,14 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         )
 
     def _transform(self, X: Any, **structure: Any) -> np.ndarray:
-        basis = self._basis()
+        basis = to_host(self._basis())
         matrix = as_entries(self, X, False, structure)
         if type(basis) is not np.ndarray or not hasattr(self, "n_components_"):  # Set by hand.
             basis = in_order_of(X, "components_", basis)
             basis = checked_factor("components_", basis, (None, matrix.shape[1]))
         data, options = self._problem(matrix, len(basis), 0, **structure)
-        return fitting.encode(data, basis, options, getattr(self, "gap_prior_", None))
+        prior = getattr(self, "gap_prior_", None)
+        return returned_for(X, fitting.encode(data, basis, options, prior))
 
     def _basis(self) -> np.ndarray:
         if not hasattr(self, "components_"):
@@ -213,7 +217,8 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that coefficients X, of shape (n_samples, n_components), stand for."""
-        basis = np.asarray(self._basis())
+        basis, given = np.asarray(to_host(self._basis())), X
+        X = to_host(X)
         if type(X) is not np.ndarray:
             refuse_masked(intact("X", X), "X")
             X = labels.matched("X", X, [labels.Axis(self._component_names())])
@@ -224,8 +229,11 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             raise ValueError(
                 f"X must have {len(basis)} columns, one a component; got {coefficients.shape[1]}"
             )
+        if is_foreign(given):
+            kind = np.result_type(coefficients, basis)
+            coefficients, basis = (returned_for(given, np.array(a, kind)) for a in (X, basis))
         # NumPy's matmul is several times slower than this for an outer product.
-        return coefficients * basis if plain and len(basis) == 1 else coefficients @ basis
+        return coefficients * basis if plain and basis.shape[0] == 1 else coefficients @ basis
 
     def _component_names(self) -> Any:
         axes = labels.axes_of(self.components_)
@@ -233,7 +241,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        return self.components_.shape[0] if is_foreign(self.components_) else len(self.components_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

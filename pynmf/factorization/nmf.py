@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pynmf._core import nmf as core
+from pynmf._input import to_host
 from pynmf.engine import checks
 from pynmf.engine.fitting import Fit, encode
 from pynmf.engine.loop import Callback
-from pynmf.factorization._arguments import as_entries, given_factor, in_order_of
+from pynmf.factorization._arguments import as_entries, given_factor, in_order_of, returned_for
 from pynmf.factorization._base import TOL, BaseFactorization
 
 
@@ -98,7 +99,7 @@ class NMF(BaseFactorization):
     def _faults(self, fit: Fit) -> list[str]:
         faults = super()._faults(fit)
         alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
-        fixed = 0 if self.fixed_components is None else len(self.fixed_components)
+        fixed = 0 if self.fixed_components is None else len(to_host(self.fixed_components))
         if bool(self.alpha_W) != bool(alpha_H) and fixed < len(fit.basis):
             faults.append(
                 "A penalty on only one of W and H has no minimum, since the other can grow without "
@@ -179,4 +180,4 @@ def non_negative_factorization(
     checks.whole("n_components", len(H), 1, checks.MAX_RANK)
     data, options = model._problem(matrix, len(H), 0, **entries)
     W = encode(data, H, options)
-    return W, H.astype(W.dtype), 1
+    return returned_for(X, W), returned_for(X, H.astype(W.dtype)), 1

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from pynmf._input import to_host
+
 # Types that are saved as text, and how to read it.
 _TEXTUAL: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "float": (float, repr, float),
@@ -43,7 +45,7 @@ def encode(value: Any, arrays: list[np.ndarray], name: str) -> Any:
     if kind is getattr(sys.modules.get("pandas"), "Timestamp", None) and not value.nanosecond:
         return encode(value.to_pydatetime(), arrays, name)
     if hasattr(value, "__array__") and not np.ma.is_masked(value):
-        array = np.asarray(value)
+        array = np.asarray(to_host(value))
         if tag_of_items := {"O": "objects", "T": "strings"}.get(array.dtype.kind):
             return {tag_of_items: [list(array.shape), each(array.ravel().tolist())]}
         if not array.dtype.hasobject:

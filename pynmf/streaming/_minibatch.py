@@ -82,6 +82,8 @@ class MiniBatchNMF(BaseFactorization):
 
     solver, max_memory = "cd", None
 
+    _takes_products = False
+
     def __init__(
         self,
         n_components: int | str | None = "auto",

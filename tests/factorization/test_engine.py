@@ -42,8 +42,9 @@ def test_the_loop_and_the_one_call_agree(dtype, beta, mask):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (30, 8), (8, 30), (200, 100)])
-def test_singular_pairs_match_numpy(shape):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(6))
+def test_singular_pairs_match_numpy(isa, shape, seed):
+    rng = np.random.default_rng(seed)
     A = rng.random((shape[0], 8)) * 0.5 ** np.arange(8) @ rng.random((8, shape[1]))
     rank, data = min(5, *shape), Dataset(A)
     left, right = data.singular_pairs(rank, 0)

@@ -9,7 +9,6 @@
 namespace pynmf {
 
 using Entries = std::variant<Data, SparseData>;
-using Reals = std::variant<View<const float>, View<const double>>;
 
 /// X in memory, with weights m and a beta-divergence d. The loss is 2 sum_ij m_ij d(X_ij | WH_ij).
 /// Beta 2 gives the squared loss, 1 Kullback-Leibler's and 0 Itakura-Saito's.
@@ -45,7 +44,7 @@ class Dataset {
   const Layout& layout() const { return layout_; }
   double maximum() const { return maximum_; }
   /// Whether X is factorised in single precision.
-  bool single() const { return layout_.epsilon > 1e-10; }
+  bool single() const { return layout_.single(); }
   const Observations& observations() const { return observations_; }
   /// The largest entry of each factor of the weights.
   const std::vector<double>& weight_maxima() const { return weight_maxima_; }

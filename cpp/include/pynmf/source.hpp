@@ -20,6 +20,7 @@ namespace pynmf {
 
 /// A dense matrix. Bytes and floats are factorised in single precision, doubles in double.
 using Data = std::variant<View<const std::uint8_t>, View<const float>, View<const double>>;
+using Reals = std::variant<View<const float>, View<const double>>;
 
 struct Survey {
   double maximum = 0;
@@ -46,12 +47,12 @@ struct BasisStep {
   enum class Rule {
     keep,      ///< h stays.
     assign,    ///< h = b, of either sign. May change the rank.
-    lift,      ///< As descend, from h = max(0, guess b). May change the rank.
+    lift,      ///< b is the answer without bounds. Finds that with them. May change the rank.
     descend,   ///< `sweeps` times, for each k: h_k = max(0, b_k + mix_k . h).
     multiply,  ///< The modified multiplicative update, with numerator b + offset and Gram `mix`.
   };
   Rule rule = Rule::keep;
-  Matrix left = {}, mix = {}, guess = {};
+  Matrix left = {}, mix = {}, resolvent = {};
   /// One entry for each component, or none. `rescale` multiplies H before anything else.
   std::vector<double> rescale = {}, pull = {}, offset = {};
   Index frozen = 0;  ///< The leading components that `multiply` leaves alone.
@@ -59,6 +60,8 @@ struct BasisStep {
   double momentum = 0;  ///< Before descend, h moves on by this share of its change since last time.
   double sigma = 0, delta = 0;
   bool want_totals = false, want_norms = false;
+  /// The Douglas-Rachford steps of lift, before its sweeps. `resolvent` is rho inv(I - mix + rho).
+  int splits = 0;
 };
 
 /// Sums over the columns, for the new H.
@@ -75,6 +78,14 @@ struct Layout {
   double density = 1;       ///< See planning_density().
   double epsilon = 0;       ///< Of the floating-point type in which passes run.
   bool transposed = false;  ///< Whether this is the transpose of the caller's matrix.
+
+  bool single() const { return epsilon > 1e-10; }
+};
+
+/// Some columns, in increasing order, and what to multiply each by.
+struct Sample {
+  std::vector<Index> columns;
+  std::vector<double> scales;
 };
 
 class Source {
@@ -92,17 +103,14 @@ class Source {
   /// The accepted H.
   virtual Matrix read_basis() = 0;
 
-  /// A source of cols / stride columns, those of sampled_column(), with an H of its own.
-  virtual std::shared_ptr<Source> sample(Index stride) = 0;
+  /// A source of these columns, in memory and with an H of its own, or null if there is none.
+  virtual std::shared_ptr<Source> sample(const Sample&, const Execution&) { return nullptr; }
 
   /// The same data with passes in double precision and an H of its own, or null if there is none.
   virtual std::shared_ptr<Source> in_double() { return nullptr; }
 
   const Layout layout;
 };
-
-/// One of the `stride` columns from index * stride, chosen to follow no pattern in an image.
-Index sampled_column(Index index, Index stride);
 
 /// The memory for a packed copy of the data, if the caller sets no budget.
 constexpr Index unlimited = PTRDIFF_MAX;
@@ -122,6 +130,18 @@ using Reader = std::function<Data(std::span<const Index> columns)>;
 std::shared_ptr<Source> streamed_source(Reader reader, const Data& like, double scale,
                                         bool transposed, Index budget = unlimited,
                                         double density = 1);
+
+/// X as a linear operator, already multiplied by the layout's scale.
+struct Products {
+  /// Returns factor X or, if `transposed`, factor X', in the factor's type and valid until its next
+  /// call. The factor is contiguous, by rows. It is called on the thread that calls the solver.
+  std::function<Reals(Reals factor, bool transposed)> multiply;
+  std::vector<double> norms;  ///< The squared norm of each row.
+  bool widens = true;         ///< Whether `multiply` takes doubles where the layout is single.
+};
+
+/// A source for data that is known only by its products. The layout's epsilon sets the precision.
+std::shared_ptr<Source> product_source(Products products, const Layout& layout);
 
 }  // namespace pynmf
 #pragma GCC visibility pop

@@ -40,13 +40,26 @@ void begin(const TileStep<T>& step, const TileSet<T>& tiles) {
   });
 }
 
+// In a Douglas-Rachford step, the candidate's positive part is the bounded answer.
 template <class T>
 void lift(const TileStep<T>& step, const TileSet<T>& tiles) {
+  T *const gap = tiles.work, *const change = tiles.work + step.rank * tile_width<T>;
   for_each_vector<T>(0, step.rank, [=](Index k, Index at) {
-    store(tiles.target + at, load(tiles.target + at) - step.offset[k]);
+    const Vec<T> unbounded = load(tiles.target + at) - step.offset[k];
+    store(tiles.target + at, unbounded), store(tiles.candidate + at, unbounded);
+    store(gap + at, max(unbounded, -unbounded) - unbounded);
   });
-  products<T>().multiply(step.guess, tiles.target, tiles.candidate, false);
+  for (int n = 0; n < step.splits; ++n) {
+    products<T>().multiply(step.resolvent, gap, change, false);
+    for_each_vector<T>(0, step.rank, [=](Index, Index at) {
+      const Vec<T> unbounded = load(tiles.target + at), last = load(tiles.candidate + at);
+      const Vec<T> h = last + T(relaxation) * (unbounded + load(change + at) - max(last, Vec<T>{}));
+      store(tiles.candidate + at, h), store(gap + at, max(h, -h) - unbounded);
+    });
+  }
+  products<T>().multiply(step.mix, tiles.target, change, false);
   for_each_vector<T>(0, step.rank, [=](Index, Index at) {
+    store(tiles.target + at, load(tiles.target + at) - load(change + at));
     store(tiles.candidate + at, max(load(tiles.candidate + at), Vec<T>{}));
   });
   products<T>().sweep(step.mix, tiles.target, tiles.candidate, step.sweeps, 0);

@@ -7,10 +7,10 @@ namespace pynmf {
 
 template <class T>
 struct TileStep {
-  View<const T> mix, guess;
+  View<const T> mix, resolvent;
   const T *rescale, *pull, *offset;
   Index rank, frozen;
-  int sweeps;
+  int sweeps, splits;
   T momentum, sigma, delta;
 };
 

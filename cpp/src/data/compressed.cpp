@@ -39,7 +39,6 @@ class CompressedSource final : public Source {
     inner_->write_basis(basis, scales);
   }
   Matrix read_basis() override { return inner_->read_basis(); }
-  std::shared_ptr<Source> sample(Index) override { return nullptr; }
 
  private:
   static Layout with_cost(Layout layout, Index rank) {
@@ -68,7 +67,7 @@ std::shared_ptr<Source> compressed(Source& source, Index rank, const Execution& 
   source.accept();
   const Matrix left = multiply(safe_inverse(sums.gram, 100 * layout.epsilon, execution).view(),
                                sums.cross.view(), execution);
-  if (layout.epsilon > 1e-10)
+  if (layout.single())
     return std::make_shared<CompressedSource<float>>(layout, left, source.read_basis(), sums.norms,
                                                      execution);
   return std::make_shared<CompressedSource<double>>(layout, left, source.read_basis(), sums.norms,

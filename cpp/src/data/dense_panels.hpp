@@ -23,10 +23,10 @@ class DensePanels {
     Index first, count, row, height;
   };
 
-  // Columns of the original, from column `origin` of this source, every `stride` or so.
+  // Columns of the original, from column `origin` of this source.
   struct Block {
     View<const Input> data;
-    Index origin, stride;
+    Index origin;
   };
 
   explicit DensePanels(const Layout& layout)
@@ -88,12 +88,7 @@ class DensePanels {
       pack({tiles, 1, size}, T(layout.scale), room);
       return {room, band.height, band.count};
     } else {
-      if (!packed && block.stride == 1) {
-        pack(columns(block, band), T(layout.scale), tiles);
-      } else if (!packed) {
-        gather(block, band, room);
-        pack({room, band.count * band.height, width}, T(layout.scale), tiles);
-      }
+      if (!packed) pack(columns(block, band), T(layout.scale), tiles);
       return {tiles, band.height, band.count};
     }
   }
@@ -107,19 +102,14 @@ class DensePanels {
 
   // Copies a band into tiles as it is.
   void gather(const Block& block, const Band& band, Input* out) const {
-    const bool adjacent = block.stride == 1 && block.data.col_stride == 1;
-    for (Index first = band.first * width; first < (band.first + band.count) * width;
-         first += width) {
-      const Index cols = std::min(width, layout.cols - first);
-      Index offsets[width] = {};
-      for (Index j = 0; j < cols; ++j)
-        offsets[j] = sampled_column(first + j - block.origin, block.stride) * block.data.col_stride;
-      for (Index i = band.row; i < band.row + band.height; ++i, out += width) {
-        const Input* const row = &block.data(i, 0);
-        if (adjacent && cols == width) {
-          std::copy_n(row + offsets[0], width, out);
+    const View<const Input> x = columns(block, band);
+    for (Index first = 0; first < x.cols; first += width) {
+      const Index cols = std::min(width, x.cols - first);
+      for (Index i = 0; i < x.rows; ++i, out += width) {
+        if (x.col_stride == 1 && cols == width) {
+          std::copy_n(&x(i, first), width, out);
         } else {
-          for (Index j = 0; j < cols; ++j) out[j] = row[offsets[j]];
+          for (Index j = 0; j < cols; ++j) out[j] = x(i, first + j);
           std::fill(out + cols, out + width, 0);
         }
       }

@@ -1,8 +1,10 @@
 // Dense data: packed once, or packed again in each pass when it exceeds the memory budget.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "data/dense_panels.hpp"
+#include "data/entries.hpp"
 #include "data/panel_source.hpp"
 #include "linalg/dense.hpp"
 #include "runtime/check.hpp"
@@ -19,14 +21,14 @@ class DenseSource final : public PanelSource<T> {
   using Block = typename DensePanels<Input, T>::Block;
 
  public:
-  // Holds every stride-th column of `data`, which has no memory if there is a reader.
-  DenseSource(View<const Input> data, Reader reader, Index stride, double scale, bool transposed,
-              Index budget, double density)
-      : PanelSource<T>({data.rows, data.cols / stride, scale, density,
-                        std::numeric_limits<T>::epsilon(), transposed}),
+  // `data` has no memory if there is a reader. `memory` is kept for the source's lifetime.
+  DenseSource(View<const Input> data, Reader reader, double scale, bool transposed, Index budget,
+              double density, std::shared_ptr<void> memory = {})
+      : PanelSource<T>(
+            {data.rows, data.cols, scale, density, std::numeric_limits<T>::epsilon(), transposed}),
         data_(data),
         reader_(std::move(reader)),
-        stride_(stride),
+        memory_(std::move(memory)),
         budget_(budget),
         panels_(layout) {
     const Index tiles = panels_.tiles;
@@ -36,22 +38,40 @@ class DenseSource final : public PanelSource<T> {
     keeps_copy_ = bytes <= 0.75 * budget && !wasteful;
   }
 
-  std::shared_ptr<Source> sample(Index stride) override {
-    require_that(stride > 0 && stride <= layout.cols && stride_ == 1,
-                 "the source cannot be sampled at this stride");
-    auto part = std::make_shared<DenseSource>(data_, reader_, stride, layout.scale,
-                                              layout.transposed, budget_, layout.density);
-    part->keeps_copy_ |= stride > 1;  // A solver takes no sample larger than a few copies of H.
-    return part;
+  std::shared_ptr<Source> sample(const Sample& sample, const Execution& execution) override {
+    const Index cols = this->sampled_layout(sample).cols;
+    Copy copy;
+    const View<T> out = allocate_like<T>(data_.block(0, 0, layout.rows, cols), copy);
+    const Index group =
+        reader_ ? std::max<Index>(1, block_bytes() / (layout.rows * sizeof(Input))) : cols;
+    for (Index first = 0; first < cols; first += group) {
+      const Index count = std::min(group, cols - first);
+      const Index* const columns = &sample.columns[first];
+      const View<const Input> x = reader_ ? read({columns, size_t(count)}) : data_;
+      const auto entry = [&, read = bool(reader_), scale = layout.scale](Index i, Index j) {
+        out(i, first + j) = T(scale * x(i, read ? j : columns[j])) * T(sample.scales[first + j]);
+      };
+      const bool by_rows = out.col_stride == 1;
+      const Index outer = by_rows ? layout.rows : count, inner = by_rows ? count : layout.rows;
+      for_each_range(execution, outer, 60.0 * inner, [&](Index begin, Index end) {
+        for (Index a = begin; a < end; ++a)
+          for (Index b = 0; b < inner; ++b) by_rows ? entry(a, b) : entry(b, a);
+      });
+    }
+    return std::make_shared<DenseSource<T>>(out, nullptr, 1, layout.transposed, budget_ / 4,
+                                            layout.density, copy.memory);
   }
 
   std::shared_ptr<Source> in_double() override {
     if (std::is_same_v<T, double>) return nullptr;
-    return std::make_shared<DenseSource<Input, double>>(data_, reader_, stride_, layout.scale,
-                                                        layout.transposed, budget_, layout.density);
+    return std::make_shared<DenseSource<Input, double>>(
+        data_, reader_, layout.scale, layout.transposed, budget_, layout.density, memory_);
   }
 
  private:
+  // How much to ask the reader for at once.
+  Index block_bytes() const { return std::min<Index>(budget_ / 8, 64 << 20); }
+
   void visit_panels(Pass& pass) override {
     if (copied_ && !pass.step.want_norms && !pass.step.want_totals) {
       const Index tasks = std::max(this->tile_count(), layout.rows / 8);
@@ -62,12 +82,11 @@ class DenseSource final : public PanelSource<T> {
     this->parts.begin(pass.total, true);
     if (keeps_copy_) panels_.reserve_copy();
     const bool reads = reader_ && !copied_;
-    const Index block_bytes = std::min<Index>(budget_ / 8, 64 << 20);
     const Index panel_bytes = panels_.most_tiles * width * layout.rows * Index(sizeof(Input));
-    const Index group = reads ? std::max<Index>(1, block_bytes / panel_bytes) : panels_.count;
+    const Index group = reads ? std::max<Index>(1, block_bytes() / panel_bytes) : panels_.count;
     for (Index begin = 0; begin < panels_.count; begin += group) {
       const Index count = std::min(group, panels_.count - begin);
-      const Block block = reads ? read(begin, begin + count) : Block{data_, 0, stride_};
+      const Block block = reads ? read_panels(begin, begin + count) : Block{data_, 0};
       const int threads =
           team_size(pass.execution, count, this->flops(pass, 1) * count / panels_.count);
       if (Index(scratch_.size()) < threads) scratch_.resize(threads);
@@ -78,15 +97,18 @@ class DenseSource final : public PanelSource<T> {
     copied_ = keeps_copy_;
   }
 
-  Block read(Index begin, Index end) const {
-    std::vector<Index> columns;
-    for (Index j = panels_.first_column(begin); j < panels_.first_column(end); ++j)
-      columns.push_back(sampled_column(j, stride_));
+  View<const Input> read(std::span<const Index> columns) const {
     const Data block = reader_(columns);
     const auto* data = std::get_if<View<const Input>>(&block);
     require_that(data && data->rows == layout.rows && data->cols == Index(columns.size()),
                  "the reader returned the wrong type or shape");
-    return {*data, panels_.first_column(begin), 1};
+    return *data;
+  }
+
+  Block read_panels(Index begin, Index end) const {
+    std::vector<Index> columns(panels_.first_column(end) - panels_.first_column(begin));
+    std::iota(columns.begin(), columns.end(), panels_.first_column(begin));
+    return {read(columns), columns[0]};
   }
 
   void visit_panel(Pass& pass, const Block& block, Index panel, int thread, int threads) {
@@ -183,7 +205,8 @@ class DenseSource final : public PanelSource<T> {
 
   View<const Input> data_;
   Reader reader_;
-  Index stride_, budget_;
+  std::shared_ptr<void> memory_;
+  Index budget_;
   DensePanels<Input, T> panels_;
   bool keeps_copy_, copied_ = false;
   std::vector<Buffer<T>> scratch_;
@@ -196,8 +219,7 @@ std::shared_ptr<Source> make_source(const Data& data, const Reader& reader, doub
         require_that(x.rows > 0 && x.cols > 0, "X must have at least one row and one column");
         require_that(density > 0 && scale > 0, "the scale and the density must be positive");
         if (transposed && !reader) x = x.transposed();
-        return std::make_shared<DenseSource<Input>>(x, reader, 1, scale, transposed, budget,
-                                                    density);
+        return std::make_shared<DenseSource<Input>>(x, reader, scale, transposed, budget, density);
       },
       data);
 }

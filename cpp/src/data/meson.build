@@ -4,6 +4,8 @@ core_sources += files(
   'dense_source.cpp',
   'gaps.cpp',
   'panel_source.cpp',
+  'product_source.cpp',
+  'sampling.cpp',
   'sparse_source.cpp',
   'survey.cpp',
 )

@@ -78,7 +78,7 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
   require_that(rank > 0, "the source has no basis yet");
   require_that((step.rule == Rule::keep || has_shape(step.left, rank, layout.rows)) &&
                    (step.rule <= Rule::assign || has_shape(step.mix, rank, rank)) &&
-                   (step.rule != Rule::lift || has_shape(step.guess, rank, rank)) &&
+                   (step.rule != Rule::lift || has_shape(step.resolvent, rank, rank)) &&
                    step.frozen >= 0 && (step.momentum == 0 || plain_rank_ == rank),
                "the step does not fit the source");
 
@@ -88,7 +88,7 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
   if (step.rule == Rule::descend) plain_.reserve(size);
 
   const auto left = narrowed<T>(step.left), mix = narrowed<T>(step.mix),
-             guess = narrowed<T>(step.guess);
+             resolvent = narrowed<T>(step.resolvent);
   const auto rescale = narrowed<T>(step.rescale, rank, 1), pull = narrowed<T>(step.pull, rank, 0),
              offset = narrowed<T>(step.offset, rank, 0);
   Pass pass{step,
@@ -96,13 +96,14 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
             rank,
             {left.data(), step.rule == Rule::keep ? 0 : rank, layout.rows},
             {{mix.data(), rank, rank},
-             {guess.data(), rank, rank},
+             {resolvent.data(), rank, rank},
              rescale.data(),
              pull.data(),
              offset.data(),
              rank,
              step.frozen,
              step.sweeps,
+             step.splits,
              T(step.momentum),
              T(step.sigma),
              std::max(T(step.delta), T(1e-30))},
@@ -145,7 +146,8 @@ void PanelSource<T>::add_own_sums(Tiles<T> basis, Sums& sums) {
 template <class T>
 double PanelSource<T>::flops(const Pass& pass, double density) const {
   const double products = (4.0 * pass.rank + 16) * layout.rows * density;
-  return layout.cols * (products + (2.0 * pass.step.sweeps + 1) * pass.rank * pass.rank);
+  return layout.cols *
+         (products + (2.0 * (pass.step.sweeps + pass.step.splits) + 1) * pass.rank * pass.rank);
 }
 
 template <class T>
@@ -172,6 +174,17 @@ Matrix PanelSource<T>::read_basis() {
   Matrix basis(accepted_rank_, layout.cols);
   if (!basis.empty()) kernels<PackKernels<double, T>>().unpack(accepted_.data(), basis.view());
   return basis;
+}
+
+template <class T>
+Layout PanelSource<T>::sampled_layout(const Sample& sample) const {
+  const auto& columns = sample.columns;
+  require_that(!columns.empty() && columns.size() == sample.scales.size() &&
+                   std::ranges::is_sorted(columns) && columns[0] >= 0 &&
+                   columns.back() < layout.cols,
+               "the sample does not fit the source");
+  Layout part = layout;
+  return part.cols = std::ssize(columns), part;
 }
 
 template class PanelSource<float>;

@@ -64,6 +64,8 @@ class PanelSource : public Source {
 
   // The floating-point operations in a pass.
   double flops(const Pass& pass, double density) const;
+  // Checks the sample.
+  Layout sampled_layout(const Sample& sample) const;
   Index tile_count() const { return ceil_div(layout.cols, tile_width<T>); }
 
   OrderedSums parts;

@@ -95,21 +95,20 @@ class SparseSource final : public PanelSource<T> {
         edges_.push_back(tile);
   }
 
-  std::shared_ptr<Source> sample(Index stride) override {
-    require_that(stride > 0 && stride <= layout.cols,
-                 "the source cannot be sampled at this stride");
+  std::shared_ptr<Source> sample(const Sample& sample, const Execution& execution) override {
+    const Index cols = this->sampled_layout(sample).cols;
     std::vector<Index> starts{0};
-    for (Index j = 0; j < layout.cols / stride; ++j) {
-      const Index from = sampled_column(j, stride);
-      starts.push_back(starts.back() + columns_.starts[from + 1] - columns_.starts[from]);
-    }
+    for (const Index j : sample.columns)
+      starts.push_back(starts.back() + columns_.starts[j + 1] - columns_.starts[j]);
     Packed<T> part(std::move(starts));
-    for (Index j = 0; j < part.count(); ++j) {
-      const Index from = columns_.starts[sampled_column(j, stride)],
-                  size = part.starts[j + 1] - part.starts[j];
-      std::copy_n(columns_.places.data() + from, size, part.places.data() + part.starts[j]);
-      std::copy_n(columns_.values.data() + from, size, part.values.data() + part.starts[j]);
-    }
+    for_each_range(execution, cols, 30.0 * part.values.size() / cols, [&](Index first, Index last) {
+      for (Index j = first; j < last; ++j) {
+        const T scale = T(sample.scales[j]);
+        Index from = columns_.starts[sample.columns[j]];
+        for (Index at = part.starts[j]; at < part.starts[j + 1]; ++at, ++from)
+          part.places[at] = columns_.places[from], part.values[at] = columns_.values[from] * scale;
+      }
+    });
     return std::make_shared<SparseSource>(std::move(part), layout.rows, layout.scale,
                                           layout.transposed, layout.density);
   }

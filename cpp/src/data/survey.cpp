@@ -101,10 +101,4 @@ double unit_scale(double maximum) {
   return std::ldexp(1.0, -std::clamp(exponent, -limit, limit));
 }
 
-Index sampled_column(Index index, Index stride) {
-  std::uint64_t hash = (index + 1) * 0x9E3779B97F4A7C15u;
-  hash = (hash ^ hash >> 31) * 0xBF58476D1CE4E5B9u;
-  return index * stride + Index((hash >> 32) * stride >> 32);
-}
-
 }  // namespace pynmf

@@ -3,6 +3,9 @@
 
 namespace pynmf {
 
+// Of Douglas-Rachford steps: 1 is the plain method, and 2 the limit of its convergence.
+constexpr double relaxation = 1.7;
+
 // The modified multiplicative update (Lin 2007). The gradient is 2 (denominator - numerator). An
 // entry that should grow is first lifted to sigma, so that it cannot stick at zero.
 template <class V>

@@ -36,10 +36,10 @@ double weakest_energy(const Matrix& a, const Matrix& b, double least, const Exec
 }
 
 double stopping_energy(const Matrix& own, const Matrix& own_gram, const Matrix& other_gram,
-                       double objective, Index shorter_side, bool thorough,
+                       double objective, Index shorter_side, bool thorough, double missed,
                        const Execution& execution) {
   const double noise = std::max(objective, 0.0) / shorter_side;
-  const double weakest = weakest_energy(own_gram, other_gram, noise, execution);
+  const double weakest = weakest_energy(own_gram, other_gram, std::max(noise, missed), execution);
   const double clearance = std::min(1.0, weakest / (12 * noise + 1e-300));
   const double energy = std::min(weakest * clearance * clearance, 5 * objective);
   return thorough ? energy

@@ -9,20 +9,25 @@
 
 namespace pynmf {
 
-// Gram-Schmidt, twice over.
+// Gram-Schmidt. What is left of a row that the others nearly span is rounding, and may lie in their
+// span again. So a row is done only when a round leaves most of it.
 void orthonormalize(Matrix& rows, const Execution& execution) {
   const Index size = rows.cols();
   std::vector<double> overlaps(rows.rows()), explained(size);
-  for (Index turn = 0; turn < 2 * rows.rows(); ++turn) {
+  for (Index k = 0; k < rows.rows(); ++k) {
     execution.poll();
-    const Index k = turn / 2;
     double* const row = rows.row(k);
-    for (Index j = 0; j < k; ++j) overlaps[j] = inner(rows.row(j), row, size);
-    kernels<TileKernels<double>>().combine(overlaps.data(), rows.view().block(0, 0, k, size),
-                                           explained.data());
-    for (Index i = 0; i < size; ++i) row[i] -= explained[i];
-    const double length = std::sqrt(inner(row, row, size));
-    for (Index i = 0; i < size; ++i) row[i] *= length > 0 ? 1 / length : 0;
+    double before = std::sqrt(inner(row, row, size));
+    for (int round = 1; before > 0; ++round) {
+      for (Index j = 0; j < k; ++j) overlaps[j] = inner(rows.row(j), row, size);
+      kernels<TileKernels<double>>().combine(overlaps.data(), rows.view().block(0, 0, k, size),
+                                             explained.data());
+      for (Index i = 0; i < size; ++i) row[i] -= explained[i];
+      const double length = std::sqrt(inner(row, row, size));
+      const bool done = length > 0.7 * before, kept = done || (length > 0 && round < 4);
+      for (Index i = 0; i < size; ++i) row[i] *= kept ? 1 / length : 0;
+      before = kept && !done;
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fit/update_rules.hpp"
 #include "linalg/dense.hpp"
 #include "linalg/sums.hpp"
 #include "penalty/chain_kernels.hpp"
@@ -10,8 +11,6 @@
 
 namespace pynmf {
 namespace {
-
-constexpr double relaxation = 1.7;  // 1 is the plain method, and 2 the limit of its convergence.
 
 double mean_diagonal(const Matrix& gram) {
   return sum_of(gram.rows(), [&](Index k) { return gram(k, k); }) / gram.rows();

@@ -81,18 +81,30 @@ void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
   current_ = {};
   Matrix gram = basis_gram(w, {}, execution);
   BasisStep step = plan_basis(w, gram);
-  // The guess is the least-squares answer, with a ridge that keeps it clear of rounding noise.
   const Index rank = w.rows();
   std::vector<double> roots(rank, 1);
   for (Index k = 0; k < rank; ++k)
-    if (std::exchange(step.mix(k, k), 0) == 0) roots[k] = std::sqrt(gram(k, k));
+    if (std::exchange(step.mix(k, k), 0) == 0 && gram(k, k) > 0) roots[k] = std::sqrt(gram(k, k));
   for (Index k = 0; k < rank; ++k)
     for (Index j = 0; j <= k; ++j)
-      gram(k, j) = j == k ? 1 + 1e-3 : std::sqrt(step.mix(k, j) * step.mix(j, k));
+      gram(k, j) = j == k ? 1 : std::sqrt(step.mix(k, j) * step.mix(j, k));
+  const auto ridged_inverse = [&](double ridge) {
+    Matrix inverted = safe_inverse(gram, ridge, execution);
+    for (Index k = 0; k < rank; ++k)
+      for (Index j = 0; j < rank; ++j) inverted(k, j) *= roots[j] / roots[k];
+    return inverted;
+  };
+  // The inverse meets W before X does, so that rounding grows only as the root of its condition.
+  const Matrix inverted = ridged_inverse(1e-8);
   step.rule = Rule::lift;
-  step.guess = inverse(std::move(gram), execution);
-  for (Index k = 0; k < rank; ++k)
-    for (Index j = 0; j < rank; ++j) step.guess(k, j) *= roots[j] / roots[k];
+  step.left = multiply(inverted.view(), step.left.view(), execution);
+  const std::vector<double> offset = step.offset;
+  for (Index k = 0; k < rank; ++k) step.offset[k] = inner(inverted.row(k), offset.data(), rank);
+  // Where components are alike, sweeps alone would take hundreds of rounds to bound that answer.
+  const double rho = 0.2 * std::sqrt(rank / sum_of(rank, [&](Index k) { return inverted(k, k); }));
+  scale_rows(step.resolvent = ridged_inverse(rho), std::vector<double>(rank, rho));
+  step.splits = int(std::min(24.0, 2 / rho));
+  step.sweeps = std::min<int>(step.sweeps, 3);
   start_with(std::move(w), std::move(step), execution);
 }
 
@@ -156,7 +168,7 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
                                       const Execution& execution) {
   const bool published = model.method == Method::published;
   const bool is_start = current_.w.empty();
-  model.coefficients.single = source->layout.epsilon > 1e-10;
+  model.coefficients.single = source->layout.single();
   step.want_totals = published || model.basis_shrinkage.l1 > 0;
   step.want_norms = frame_norms_.empty();
   Sums& sums = iterate.sums = source->pass(step, execution);
@@ -261,7 +273,7 @@ void Descent::couple(Coupling coupling, const Execution& execution) {
 Progress Descent::step(const Execution& execution) {
   widen(false, execution);
   const bool blind =
-      current_.objective < 100 * rounding() && !model.rough && source->layout.epsilon < 1e-10;
+      current_.objective < 100 * rounding() && !model.rough && !source->layout.single();
   const bool extrapolates = !ahead_.empty();
   Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
   ahead_ = {};
@@ -286,14 +298,14 @@ Progress Descent::step(const Execution& execution) {
   const bool finite = std::isfinite(next.objective);
   if (model.method == Method::published) {
     require_that(finite, "the published algorithm overflowed; bring X and the start nearer to 1");
-  } else if (!finite || next.objective > current_.objective + (model.rough ? 2 * rounding() : 0)) {
+  } else if (!finite || next.objective > current_.objective + (model.rough ? 8 * rounding() : 0)) {
     if (extrapolates) {
       momentum_.shrink();
       return step(execution);
     }
     // A plain step rises only by rounding. It overflows only if one factor is shrunk and the other
     // is free to grow.
-    if ((model.tol > 0 && !blind) || !finite) return progress(true);
+    if ((model.tol > 0 && !blind && !model.rough) || !finite) return progress(true);
   }
   movement_ = blind ? largest_change(current_.w, next.w) : 0;
   source->accept();
@@ -317,7 +329,7 @@ Progress Descent::progress(bool stuck) const {
 double Descent::weakest_component(const Execution& execution) const {
   return stopping_energy(current_.w, current_.own_gram, current_.sums.gram, current_.objective,
                          std::min(source->layout.rows, source->layout.cols), model.thorough,
-                         execution);
+                         model.missed, execution);
 }
 
 double Descent::weakest_energy(const Execution& execution) const {

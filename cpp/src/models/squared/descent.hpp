@@ -15,6 +15,7 @@ struct Model {
   bool keeps_zeros = false;
   bool thorough =
       false;           // Whether its iterations are so cheap that even fine detail should settle.
+  double missed = 0;   // What one more component would explain, beyond white noise, if it is known.
   bool rough = false;  // Whether this fit only starts another, so that rounding may end it.
 
   bool shrinks() const { return coefficients.shrinkage.active() || basis_shrinkage.active(); }
@@ -51,6 +52,7 @@ class Descent final : public IterativeSolver {
   void set_tol(double tol) { model.tol = tol, resume(); }
   void couple(Coupling coupling, const Execution& execution);
   Progress step(const Execution& execution) override;
+  Progress progress(bool stuck) const;
   double weakest_component(const Execution& execution) const override;
   double weakest_energy(const Execution& execution) const;
   // Goes on in double precision, if J is all but lost in rounding, or if `anyway`.
@@ -87,7 +89,6 @@ class Descent final : public IterativeSolver {
   void balance(Iterate& iterate, std::vector<double>& sizes) const;
   void step_coefficients(Iterate& iterate, const Execution& execution) const;
   void evaluate(Iterate& iterate, const Execution& execution) const;
-  Progress progress(bool stuck) const;
   double rounding() const;
 
   Iterate current_;

@@ -105,7 +105,7 @@ void drop_components(Descent& descent, const Execution& execution) {
   }
 }
 
-double exchange_components(Descent& descent, double margin, const Execution& execution) {
+double exchange_components(Descent& descent, const Execution& execution) {
   const Index rank = descent.current().w.rows(), frames = descent.current().w.cols();
   const Index count = std::min<Index>(2 + rank / 8, frames);
   for (Index round = 1;; ++round) {
@@ -113,15 +113,18 @@ double exchange_components(Descent& descent, double margin, const Execution& exe
     if (before < weakest) return 0;
     const Missed missed = largest_residuals(descent, count, execution);
     const double most = std::ranges::max(missed.energies);
+    const double rows = frames, cols = descent.source->layout.cols;
+    const double beyond_noise =
+        most - before * std::pow(1 / std::sqrt(rows) + 1 / std::sqrt(cols), 2);
     const double least = descent.weakest_component(execution) > weakest ? 0.05 * before : 0;
-    if (!(most > margin * weakest + least)) return most / weakest;
+    if (!(most > 1.2 * weakest + least)) return beyond_noise;
     descent.attempt([&] {
       descent.start_from_coefficients(extended(descent.current().w, missed), execution);
       descent.advance(8, execution);
       prune(descent, rank, execution);
       descent.advance(8, execution);
     });
-    if (round == rank || !(descent.objective() < before - 0.1 * most)) return most / weakest;
+    if (round == rank || !(descent.objective() < before - 0.1 * most)) return beyond_noise;
   }
 }
 

@@ -9,9 +9,9 @@ namespace pynmf {
 // best.
 void prune(Descent& descent, Index rank, const Execution& execution);
 
-// While the residual holds over `margin` times what the weakest component does, tries to exchange
-// the two. Returns that ratio as it was last seen, or 0 if too little is left to look.
-double exchange_components(Descent& descent, double margin, const Execution& execution);
+// While the residual holds clearly more than the weakest component does, tries to exchange the two.
+// Returns how much more that is than white noise would hold, or 0 if too little is left to look.
+double exchange_components(Descent& descent, const Execution& execution);
 
 // Under shrinkage a component can cost more than it explains. Zeroes such ones, the weakest first.
 void drop_components(Descent& descent, const Execution& execution);

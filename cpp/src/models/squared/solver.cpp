@@ -167,12 +167,14 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
 
 Progress Solver::step(const Execution& execution) {
   Descent& descent = self_->started();
-  if (self_->start && !history().empty())
-    std::exchange(self_->start, {})->finish(descent, execution);
-  Progress progress = descent.step(execution);
-  if (self_->start && progress.tol > 0)
-    progress = {progress.objective, 0, progress.window};  // It cannot end yet.
-  return progress;
+  std::optional<Start>& start = self_->start;
+  if (!start) return descent.step(execution);
+  if (!history().empty()) {
+    const bool moved = std::exchange(start, {})->finish(descent, execution);
+    return moved ? descent.progress(false) : descent.step(execution);
+  }
+  start->solves_basis() ? descent.update_coefficients(execution) : void(descent.step(execution));
+  return {descent.objective(), 0, 1};  // It cannot end yet.
 }
 
 double Solver::weakest_component(const Execution& execution) const {

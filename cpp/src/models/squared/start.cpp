@@ -4,6 +4,9 @@
 #include <numeric>
 
 #include "data/compressed.hpp"
+#include "data/sampling.hpp"
+#include "fit/random.hpp"
+#include "linalg/spans.hpp"
 #include "models/squared/exchange.hpp"
 #include "models/squared/picks.hpp"
 
@@ -49,33 +52,74 @@ void race(Descent& descent, std::uint64_t seed, const Execution& execution) {
   }
 }
 
+// How much each column bears on the fit: by its leverage on H, and by what W leaves of it. In a
+// video that is the few pixels that move, and an even sample has too few of them.
+std::vector<double> importance_of_columns(Descent& descent, const Execution& execution) {
+  constexpr Index probes = 8;
+  Source& source = *descent.source;
+  const Iterate& fit = descent.current();
+  const Index rank = fit.w.rows(), cols = source.layout.cols;
+  std::vector<double> importance(cols, 0.3);
+  if (descent.model.basis_shrinkage.l1 > 0) return importance;  // It needs columns of one scale.
+
+  Matrix basis = source.read_basis(),
+         directions = Random(0).matrix(rank + probes, fit.w.cols(), -1);
+  std::copy_n(fit.w.data(), fit.w.size(), directions.data());
+  orthonormalize(directions, execution);
+  const Sums sums =
+      descent.probe({.rule = BasisStep::Rule::assign,
+                     .left = Matrix(directions.view().block(rank, 0, probes, fit.w.cols()))},
+                    execution);
+  source.accept();
+  const Matrix sketch = source.read_basis();
+  source.write_basis(basis.view(), std::vector<double>(rank, 1));
+  const double total = sum_of(probes, [&](Index n) { return sums.gram(n, n); }) + 1e-300;
+  for (Index n = 0; n < probes; ++n)
+    for (Index j = 0; j < cols; ++j) importance[j] += std::pow(sketch(n, j), 2) / total * cols;
+  scale_rows(basis, fit.rescale);
+  add_leverages(basis, fit.sums.gram, importance, execution);
+  return importance;
+}
+
 }  // namespace
+
+void Start::add_level(const Descent& descent, std::shared_ptr<Source> source, Index rank,
+                      Index stride) {
+  const Layout& layout = descent.source->layout;
+  Model model = descent.model;
+  model.basis_shrinkage.l1 *= std::sqrt(stride);
+  model.coefficients.sizes = {};
+  model.tol = rough_tol, model.rough = true;
+  // A thorough fit to few columns for each component fits their noise, by a W that is so badly
+  // conditioned that H is slow to follow it on X.
+  const bool ample = stride == 1 || layout.density * layout.cols >= 40.0 * rank * stride;
+  model.thorough = levels_.empty() && ample;
+  levels_.push_back(std::make_unique<Descent>(std::move(source), std::move(model)));
+}
+
+void Start::take_samples(const Descent& descent, std::vector<double> importance, Index rank,
+                         const Execution& execution) {
+  levels_.clear();
+  for (auto& sample : nested_samples(*descent.source, std::move(importance), strides_, execution))
+    add_level(descent, std::move(sample), rank, strides_[levels_.size()]);
+}
 
 Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& execution)
     : seed_(seed) {
   const Layout layout = descent.source->layout;
-  const auto add_level = [&](std::shared_ptr<Source> source, Index stride) {
-    Model model = descent.model;
-    model.coefficients.shrinkage.l1 /= stride, model.coefficients.shrinkage.l2 /= stride;
-    model.coefficients.sizes = {};
-    model.tol = rough_tol, model.rough = true;
-    // A thorough fit to few columns for each component fits their noise, by a W that is so badly
-    // conditioned that H is slow to follow it on X.
-    const bool ample = stride == 1 || layout.density * layout.cols >= 40.0 * rank * stride;
-    model.thorough = levels_.empty() && ample;
-    levels_.push_back(std::make_unique<Descent>(std::move(source), std::move(model)));
-  };
-
   // No cheaper form is larger than a matrix of `height` rows. Three samples are enough: after
   // those, a larger one changes W too little to repay its reading.
   if (descent.model.method == Method::cd) {
     const Index height = 2 * rank + 20, fewest = std::max<Index>(1000, 20 * rank);
     Index stride = Index(layout.density * layout.cols / fewest);
-    for (; stride >= 3 && layout.density * layout.rows <= stride * height && levels_.size() < 3;
+    for (; stride >= 3 && layout.density * layout.rows <= stride * height && strides_.size() < 3;
          stride /= 4)
-      add_level(descent.source->sample(stride), stride);
+      strides_.push_back(stride);
+    if (!strides_.empty())
+      take_samples(descent, std::vector<double>(layout.cols, 1), rank, execution);
+    if (levels_.empty()) strides_.clear();
     if (levels_.empty() && layout.density == 1 && std::min(layout.rows, layout.cols) >= 3 * height)
-      add_level(compressed(*descent.source, height, execution), 1);
+      add_level(descent, compressed(*descent.source, height, execution), rank, 1);
   }
 
   start_alone(levels_.empty() ? descent : *levels_[0], rank, layout.density < 1, seed, execution);
@@ -86,36 +130,39 @@ Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& 
   }
 }
 
-void Start::finish(Descent& descent, const Execution& execution) {
-  if (descent.model.method != Method::cd) return;
+bool Start::finish(Descent& descent, const Execution& execution) {
+  if (descent.model.method != Method::cd) return false;
   const double given = descent.model.tol, tol = given > 0 ? given : Options().tol;
-  Descent& first = levels_.empty() ? descent : *levels_[0];
   descent.model.tol = rough_tol, descent.model.rough = true;
+  if (!strides_.empty()) {
+    const Matrix& w = descent.current().w;
+    take_samples(descent, importance_of_columns(descent, execution), w.rows(), execution);
+    levels_[0]->start_from_coefficients(w, execution);
+    levels_[0]->advance(100, execution);
+  }
+  Descent& first = levels_.empty() ? descent : *levels_[0];
   race(first, seed_, execution);
-  // What exchanges could not gain on a cheaper form, they are not tried for again on X.
-  const double margin = std::max(1.2, 1.5 * exchange_components(first, 1.2, execution));
+  descent.model.missed = exchange_components(first, execution);
 
   for (size_t n = 0; n < levels_.size(); ++n) {
     Descent& level = *levels_[n];
     if (n > 0) level.start_from_coefficients(levels_[n - 1]->current().w, execution);
     // A compression is true to X, so it is fitted far further than a sample deserves.
-    const Index stride = descent.source->layout.cols / level.source->layout.cols;
-    level.set_tol(tol * (stride == 1 ? 0.03 : 0.5));
-    level.advance(stride == 1 ? 1000 : 10 * std::min<Index>(stride, 100), execution);
+    level.model.missed = descent.model.missed;
+    level.set_tol(tol * (strides_.empty() ? 0.03 : 0.1));
+    level.advance(strides_.empty() ? 1000 : 25 * std::min<Index>(strides_[n], 100), execution);
   }
-  if (!levels_.empty()) {
-    const double before = descent.objective();
-    descent.attempt([&] {
-      descent.start_from_coefficients(levels_.back()->current().w, execution);
-      for (int n = 0; n < 3 && (n == 0 || descent.objective() >= before); ++n)
-        descent.step(execution);
-    });
-    levels_.clear();
-    exchange_components(descent, margin, execution);
-  }
+  const double before = descent.objective();
+  const bool moved = !levels_.empty() && descent.attempt([&] {
+    descent.start_from_coefficients(levels_.back()->current().w, execution);
+    descent.update_coefficients(execution);
+    for (int n = 0; n < 2 && descent.objective() >= before; ++n) descent.step(execution);
+  });
+  levels_.clear();
   if (descent.model.basis_shrinkage.l1 + descent.model.coefficients.shrinkage.l1 > 0)
     drop_components(descent, execution);
   descent.model.tol = given, descent.model.rough = false;
+  return moved;
 }
 
 }  // namespace pynmf

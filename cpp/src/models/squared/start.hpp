@@ -12,10 +12,19 @@ class Start {
   Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& execution);
 
   // Takes those fits to their end, looks for what they missed, and moves the descent there if that
-  // is lower. It is apart from the start so that a fit of one iteration stays quick.
-  void finish(Descent& descent, const Execution& execution);
+  // is lower. It is apart from the start so that a fit of one iteration stays quick. Returns
+  // whether it moved, which counts as an iteration.
+  bool finish(Descent& descent, const Execution& execution);
+
+  // Whether it leaves H solved for W, which is half of the first iteration.
+  bool solves_basis() const { return !levels_.empty(); }
 
  private:
+  void add_level(const Descent& descent, std::shared_ptr<Source> source, Index rank, Index stride);
+  void take_samples(const Descent& descent, std::vector<double> importance, Index rank,
+                    const Execution& execution);
+
+  std::vector<Index> strides_;                    // Of the samples, if the levels are samples.
   std::vector<std::unique_ptr<Descent>> levels_;  // The cheapest first.
   std::uint64_t seed_;
 };

@@ -118,7 +118,7 @@ double Problem::weakest_component(const Factors& factors, double objective,
   }
   const bool shorter = width < height;
   return stopping_energy(scaled[shorter], grams[shorter], grams[!shorter], objective,
-                         pass->shape[shorter], false, execution);
+                         pass->shape[shorter], false, 0, execution);
 }
 
 void Problem::set_prior(const GapPrior& prior) {
