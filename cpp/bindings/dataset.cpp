@@ -166,6 +166,15 @@ void bind_dataset(py::module_& module) {
            [](const Held& data) {
              return Held(data.as_plain(), data.threads, data.values, data.arrays);
            })
+      .def("packed",
+           [](const Held& data, const Options& options) {
+             const Layout& layout = data.layout();
+             const bool transpose = prefers_transpose(layout.rows, layout.cols, options);
+             return Held(data.run([&](const Execution& execution) {
+               return data.packed(transpose, execution);
+             }),
+                         data.threads, data.values, data.arrays);
+           })
       .def_readonly("threads", &Held::threads)
       .def_property_readonly("values", values_of)
       .def_property_readonly(

@@ -11,6 +11,8 @@ from pynmf.engine.loop import Loop
 from pynmf.engine.loop import Step as Step
 
 _LARGEST = {char: float(np.finfo(char).max) for char in "fd"}
+# Each attempt holds some ten copies of its factors. Larger ones keep all threads busy themselves.
+_SIDE_BY_SIDE_ENTRIES = 2**20
 
 
 class Fit(NamedTuple):
@@ -39,10 +41,7 @@ def fit(
         W, H, history, converged, error, prior = data.factorize(options, loop.max_iter)
         return Fit(in_type_of(data, W), in_type_of(data, H), history, converged, error, prior)
 
-    def read(s: FactorSolver, converged: bool) -> Fit:
-        return Fit(s.coefficients(), s.basis(), s.history(), converged, math.nan, s.gap_prior())
-
-    best = loop.run(lambda n: _started(data, options, loop, n, init, fixed), read, data.threads)
+    best = _best(data, options, loop, init, fixed)
     W, H = best.coefficients, best.basis
     if fixed is not None:
         W[:, : len(fixed)] *= H[: len(fixed)].max(1) / fixed.max(1).clip(1e-300)
@@ -68,26 +67,39 @@ def in_type_of(data: Dataset, factor: np.ndarray) -> np.ndarray:
     return factor.astype(data.dtype, copy=False)
 
 
-def _started(
+def _best(
     data: Dataset,
     options: Options,
     loop: Loop,
-    attempt: int,
     init: str | starts.Factors | None,
     fixed: np.ndarray | None,
-) -> FactorSolver:
-    if isinstance(init, str):
+) -> Fit:
+    """The lowest of the loop's attempts. Those of a modest size run side by side."""
+    shared = loop.n_init > 1 and data.plain and hasattr(data.values, "ndim")  # X is in memory.
+    data = data.packed(options) if shared else data
+
+    def drawn(attempt: int) -> int | starts.Factors:
+        if not isinstance(init, str):
+            return init or loop.seed(attempt)
         assert loop.rng is not None
-        init = starts.named_start(data, options.rank, init, loop.rng)
-        if fixed is not None:
-            init = starts.with_fixed(data, options, init[1], fixed)
-    elif init is not None and fixed is not None:
-        init = init[0], np.vstack([fixed, init[1][len(fixed) :]])
-    solver = data.solver(options)
-    if init is None:
-        solver.start(loop.seed(attempt), data.threads)
-        if fixed is not None:
-            init = starts.with_fixed(data, options, solver.basis(), fixed)
-    if init is not None:
-        solver.start_from(*init, data.threads)
-    return solver
+        return starts.named_start(data, options.rank, init, loop.rng)
+
+    def started(start: int | starts.Factors, threads: int) -> FactorSolver:
+        solver = data.solver(options)
+        if not isinstance(start, tuple):
+            solver.start(start, threads)
+            if fixed is None:
+                return solver
+            start = starts.with_fixed(data, options, solver.basis(), fixed)
+        elif fixed is not None and isinstance(init, str):
+            start = starts.with_fixed(data, options, start[1], fixed)
+        elif fixed is not None:
+            start = start[0], np.vstack([fixed, start[1][len(fixed) :]])
+        solver.start_from(*start, threads)
+        return solver
+
+    def read(s: FactorSolver, converged: bool) -> Fit:
+        return Fit(s.coefficients(), s.basis(), s.history(), converged, math.nan, s.gap_prior())
+
+    apart = shared and sum(data.shape) * options.rank <= _SIDE_BY_SIDE_ENTRIES
+    return loop.run_from(map(drawn, range(loop.n_init)), started, read, data.threads, apart)

@@ -1,11 +1,14 @@
 """The one loop around the core's solvers: restarts, callbacks and progress."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from pynmf.engine.pool import spread
 
 
 @dataclass(frozen=True)
@@ -44,16 +47,36 @@ class Loop(NamedTuple):
 
         Returns ``read(solver, converged)`` for the one that reached the lowest objective.
         """
-        best: tuple[float, Result] | None = None
-        for attempt in range(self.n_init):
-            solver = started(attempt)
+        return self.run_from(range(self.n_init), lambda n, _: started(n), read, threads, False)
+
+    def run_from[Start, Solver: Any, Result](
+        self,
+        starts: Iterable[Start],
+        started: Callable[[Start, int], Solver],
+        read: Callable[[Solver, bool], Result],
+        threads: int,
+        apart: bool,
+    ) -> Result:
+        """As `run`, for ``started(start, threads)``. With `apart`, attempts may run at once."""
+        best: list[tuple[tuple[float, int], Result]] = []
+        lock = Lock()
+
+        def attempt(numbered: tuple[int, Start], threads: int) -> None:
+            solver = started(numbered[1], threads)
             with self._observer() as observer:
                 converged = self._advance(solver, observer, threads)
-            if best is None or solver.objective() < best[0]:
-                best = solver.objective(), read(solver, converged)
-            del solver  # Frees the packed copy.
-        assert best is not None
-        return best[1]
+            with lock:
+                place = solver.objective(), numbered[0]
+                if not best or place < best[0][0]:
+                    best[:] = [(place, read(solver, converged))]
+
+        if apart and not (self.callback or self.progress):
+            for error in filter(None, spread(attempt, enumerate(starts), threads or None)):
+                raise error
+        else:
+            for numbered in enumerate(starts):
+                attempt(numbered, threads)
+        return best[0][1]
 
     def _advance(self, solver: Any, observer: Callback | None, threads: int) -> bool:
         if observer is None:

@@ -22,7 +22,7 @@ class ByProducts:
 
     shape: tuple[int, int]
     dtype: np.dtype  # Of the factors.
-    widest = FLOAT64  # In which X can be multiplied.
+    widest: np.dtype = FLOAT64  # In which X can be multiplied.
     survey: tuple[float, int]
     norms: list[np.ndarray]  # The squares of those of the rows and the columns of `scale` X.
 

@@ -101,6 +101,7 @@ class BaseFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     beta_loss: str | float = "frobenius"
     nan_policy: str = "raise"
     gap_prior: float = 1.0
+    components_: Any
     _takes_products = True
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, nnls
 from scipy.signal import lfilter
 from scipy.special import kl_div
+from sklearn import datasets
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
@@ -191,3 +192,27 @@ def test_a_large_fit_through_a_compression_ends_where_a_long_one_does():
     assert model.n_iter_ < 30
     assert model.reconstruction_err_**2 < 1.005 * longer.reconstruction_err_**2
     assert_array_equal(NMF(6).fit_transform(X), W)
+
+
+@pytest.mark.parametrize("Model", [NMF, SFNMF])
+def test_the_few_pixels_that_move_are_fitted_before_x_is_iterated_on(Model):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.uniform(50, 200, 30_000), (120, 1)) + rng.normal(0, 1, (120, 30_000))
+    courses = np.sin(np.arange(120)[:, None] * rng.uniform(0.05, 0.3, 7)) ** 2
+    for course, pixels in zip(courses.T, rng.permutation(30_000)[:70].reshape(7, 10), strict=True):
+        X[:, pixels] += 60 * course[:, None]
+    model = Model(8, max_iter=2, tol=0).fit(X.astype(np.float32))
+    assert model.reconstruction_err_ < 1.01 * np.sqrt(X.size)
+
+
+@pytest.mark.parametrize("smoothness", [1e-3, 0.03, 30])
+@pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
+def test_transform_finds_the_minimum_on_unscaled_tables(load, smoothness):
+    X = load().data[::4]
+    model = SFNMF(8, smoothness=smoothness).fit(X)
+    steps = np.sqrt(smoothness) * np.diff(np.eye(len(X)), axis=0)
+    A = np.vstack([np.kron(np.eye(len(X)), model.components_.T), np.kron(steps, np.eye(8))])
+    b = np.r_[X.ravel(), np.zeros(len(A) - X.size)]
+    Q, R = np.linalg.qr(A)
+    found, least = model.transform(X).ravel(), nnls(R, Q.T @ b, maxiter=10**5)[0]
+    assert np.sum((A @ found - b) ** 2) < 1.002 * np.sum((A @ least - b) ** 2)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import factorization_reference as ref
 import h5py
@@ -176,3 +177,39 @@ def test_integers_converted_in_blocks_work_with_every_model(model):
     X = (900 * ref.planted(60, 400, 3, 0.3)).astype(np.uint16)
     expected = model.fit_transform(X.astype(float))
     assert_allclose(model.set_params(max_memory=2**20).fit_transform(X), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(400, 1500), (1500, 400), (150, 9000)])
+def test_a_streamed_start_reads_x_only_a_few_times(shape):
+    X = ref.planted(*shape, 40, 0.2, 0)
+
+    class Counted:
+        chunks, shape, dtype, reads = None, X.shape, X.dtype, 0
+
+        def __getitem__(self, key):
+            self.reads += X[key].size / X.size
+            return X[key]
+
+    NMF(40, max_iter=10, tol=0, max_memory=2**21).fit(stored := Counted())
+    assert 10 < stored.reads < 17
+
+
+@pytest.mark.parametrize("init", [None, "random", "nndsvdar"])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, sparse.csc_array])
+def test_restarts_side_by_side_give_the_bits_of_one_after_another(store, init):
+    X = store(thinned(300, 120))
+    make = partial(NMF, 5, init=init, n_init=5, random_state=0, max_iter=20, tol=0)
+    expected = make(n_threads=1, callback=lambda step: None).fit_transform(X)
+    assert_array_equal(make(n_threads=3).fit_transform(X), expected)
+
+
+@pytest.mark.parametrize("Model", [NMF, SFNMF])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_a_large_sparse_fit_has_the_same_bits_on_any_threads(Model, layout):
+    X = sparse.random_array((9000, 3000), density=0.01, format=layout, rng=0)
+    fits = [Model(8, max_iter=4, tol=0, n_threads=n) for n in (1, 5)]
+    assert_array_equal(*(model.fit_transform(X) for model in fits))
+    assert fits[0].reconstruction_err_ == fits[1].reconstruction_err_
+    X.data[[100, -100]] = -1, -2
+    with pytest.raises(ValueError, match="holds -1"):
+        fits[1].fit(X)

@@ -54,6 +54,8 @@ class Dataset {
   bool has_gaps() const { return has_gaps_; }
   /// The same values under that loss.
   Dataset as_plain() const;
+  /// The same, for X in memory. All its sources of this orientation share one packed copy.
+  Dataset packed(bool transpose, const Execution& execution = {}) const;
 
   // These ignore the weights and the loss.
   virtual std::shared_ptr<Source> source(bool transpose, const Execution& execution) const;
@@ -77,6 +79,7 @@ class Dataset {
   Observations observations_;
   std::vector<double> weight_maxima_;
   std::shared_ptr<void> copy_;  // Holds the values, if they had gaps.
+  std::shared_ptr<Source> packed_;
 };
 
 }  // namespace pynmf

@@ -1,6 +1,7 @@
 // The owning matrix in which the library returns its results.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "pynmf/view.hpp"
@@ -15,9 +16,16 @@ class Matrix {
   Matrix(Index rows, Index cols, double value = 0)
       : rows_(rows), cols_(cols), values_(rows * cols, value) {}
 
+  /// Every entry must be written before it is read.
+  static Matrix uninitialized(Index rows, Index cols) {
+    Matrix out;
+    out.rows_ = rows, out.cols_ = cols, out.values_.resize(rows * cols);
+    return out;
+  }
+
   /// Copies a view.
   template <class T>
-  explicit Matrix(View<T> source) : Matrix(source.rows, source.cols) {
+  explicit Matrix(View<T> source) : Matrix(uninitialized(source.rows, source.cols)) {
     for (Index i = 0; i < rows_; ++i)
       for (Index j = 0; j < cols_; ++j) (*this)(i, j) = source(i, j);
   }
@@ -36,9 +44,16 @@ class Matrix {
   View<const double> view() const { return {data(), rows_, cols_}; }
 
  private:
+  // Leaves new entries as they are, unless it is given their value.
+  template <class T>
+  struct Allocator : std::allocator<T> {
+    void construct(T*) noexcept {}
+    void construct(T* place, T value) noexcept { *place = value; }
+  };
+
   Index rows_ = 0;
   Index cols_ = 0;
-  std::vector<double> values_;
+  std::vector<double, Allocator<double>> values_;
 };
 
 }  // namespace pynmf

@@ -106,6 +106,10 @@ class Source {
   /// A source of these columns, in memory and with an H of its own, or null if there is none.
   virtual std::shared_ptr<Source> sample(const Sample&, const Execution&) { return nullptr; }
 
+  /// A source on the same packed data with an H of its own, or null if there is none. Twins may
+  /// run, and make other twins, on different threads at once.
+  virtual std::shared_ptr<Source> twin(const Execution&) { return nullptr; }
+
   /// The same data with passes in double precision and an H of its own, or null if there is none.
   virtual std::shared_ptr<Source> in_double() { return nullptr; }
 

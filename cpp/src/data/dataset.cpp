@@ -82,7 +82,14 @@ Dataset Dataset::as_plain() const {
   return data;
 }
 
+Dataset Dataset::packed(bool transpose, const Execution& execution) const {
+  Dataset data = *this;
+  data.packed_ = source(transpose, execution)->twin(execution);
+  return data;
+}
+
 std::shared_ptr<Source> Dataset::source(bool transpose, const Execution& execution) const {
+  if (packed_ && packed_->layout.transposed == transpose) return packed_->twin(execution);
   if (const auto* x = std::get_if<SparseData>(&observations_.values))
     return sparse_source(*x, layout_.scale, transpose, execution);
   return dense_source(std::get<Data>(observations_.values), layout_.scale, transpose,
@@ -122,7 +129,8 @@ double Dataset::squared_norm(const Execution& execution) const {
   // In double, because the residual's norm is what is left of this.
   return std::visit(
       [&](auto x) {
-        return sum_of(x.cols, [&](Index i) { return std::pow(layout_.scale * x(0, i), 2); });
+        return sum_of(x.cols, execution,
+                      [&](Index i) { return std::pow(layout_.scale * x(0, i), 2); });
       },
       values);
 }
@@ -137,13 +145,12 @@ double Dataset::residual_norm(View<const double> w, View<const double> h,
     return std::sqrt(with_tiled(*dense, scale, distance)) / scale;
   }
   // The residual is dense, so its square is expanded.
-  Matrix left(w.transposed()), right(h);
   std::vector<double> scales(h.rows);
   for (Index k = 0; k < h.rows; ++k)
     scales[k] = unit_scale(checked_maximum(h.block(k, 0, 1, h.cols), execution));
-  scale_rows(right, scales);
+  const Matrix right = copied(h, execution, scales);
   for (double& own : scales) own = scale / own;
-  scale_rows(left, scales);
+  const Matrix left = copied(w.transposed(), execution, scales);
   const Matrix cross = project(right.view(), execution),
                a = gram_of_rows<double>(left.view(), execution),
                b = gram_of_rows<double>(right.view(), execution);

@@ -48,7 +48,8 @@ class DensePanels {
   }
 
   // Makes room for a packed copy, which stored() then points into.
-  void reserve_copy() { copy_.reserve(tiles * width * layout.rows); }
+  void reserve_copy() { copy_->reserve(tiles * width * layout.rows); }
+  void share_copy_of(const DensePanels& other) { copy_ = other.copy_; }
 
   // Some of the rows and tiles of one band of one panel, from the copy. A narrow type is widened in
   // `room`.
@@ -69,7 +70,7 @@ class DensePanels {
   }
 
   Input* stored(const Band& band) const {
-    return &copy_[(band.first * layout.rows + band.row * band.count) * width];
+    return &(*copy_)[(band.first * layout.rows + band.row * band.count) * width];
   }
 
   Prefetch stored_bytes(const Band& band) const {
@@ -116,7 +117,7 @@ class DensePanels {
     }
   }
 
-  Buffer<Input> copy_;
+  std::shared_ptr<Buffer<Input>> copy_ = std::make_shared<Buffer<Input>>();
 };
 
 }  // namespace pynmf

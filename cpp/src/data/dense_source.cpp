@@ -62,6 +62,16 @@ class DenseSource final : public PanelSource<T> {
                                             layout.density, copy.memory);
   }
 
+  std::shared_ptr<Source> twin(const Execution& execution) override {
+    if (reader_) return nullptr;
+    if (keeps_copy_ && !copied_)
+      this->pass({.rule = BasisStep::Rule::assign, .left = Matrix(1, layout.rows)}, execution);
+    auto other = std::make_shared<DenseSource>(data_, nullptr, layout.scale, layout.transposed,
+                                               budget_, layout.density, memory_);
+    other->panels_.share_copy_of(panels_), other->copied_ = copied_;
+    return other;
+  }
+
   std::shared_ptr<Source> in_double() override {
     if (std::is_same_v<T, double>) return nullptr;
     return std::make_shared<DenseSource<Input, double>>(

@@ -19,8 +19,12 @@ void drain(double* total, double* part, Index size) {
 }
 
 template <class T>
-std::vector<T> narrowed(const Matrix& matrix) {
-  return {matrix.data(), matrix.data() + matrix.size()};
+Buffer<T> narrowed(const Matrix& matrix, const Execution& execution) {
+  Buffer<T> out(matrix.size());
+  for_each_range(execution, matrix.size(), memory_flops, [&](Index first, Index last) {
+    std::copy(matrix.data() + first, matrix.data() + last, out.data() + first);
+  });
+  return out;
 }
 
 template <class T>
@@ -83,12 +87,12 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
                "the step does not fit the source");
 
   const Index size = rank * tile_count() * tile_width<T>;
-  candidate_rank_ = 0;
+  candidate_rank_ = 0, threads_ = execution.threads;
   candidate_.reserve(size);
   if (step.rule == Rule::descend) plain_.reserve(size);
 
-  const auto left = narrowed<T>(step.left), mix = narrowed<T>(step.mix),
-             resolvent = narrowed<T>(step.resolvent);
+  const auto left = narrowed<T>(step.left, execution), mix = narrowed<T>(step.mix, execution),
+             resolvent = narrowed<T>(step.resolvent, execution);
   const auto rescale = narrowed<T>(step.rescale, rank, 1), pull = narrowed<T>(step.pull, rank, 0),
              offset = narrowed<T>(step.offset, rank, 0);
   Pass pass{step,
@@ -107,7 +111,7 @@ Sums PanelSource<T>::pass(const BasisStep& step, const Execution& execution) {
              T(step.momentum),
              T(step.sigma),
              std::max(T(step.delta), T(1e-30))},
-            {Matrix(rank, layout.rows), Matrix(rank, rank),
+            {zeros(rank, layout.rows, execution), Matrix(rank, rank),
              std::vector<double>(step.want_totals ? rank : 0),
              std::vector<double>(step.want_norms ? layout.rows : 0)}};
   visit_panels(pass);
@@ -161,19 +165,34 @@ template <class T>
 void PanelSource<T>::write_basis(View<const double> basis, const std::vector<double>& scales) {
   require_that(basis.rows > 0 && basis.cols == layout.cols && Index(scales.size()) == basis.rows,
                "the basis does not fit the source");
-  T* out = accepted_.reserve(basis.rows * tile_count() * tile_width<T>);
+  accepted_.reserve(basis.rows * tile_count() * tile_width<T>);
   accepted_rank_ = basis.rows;
-  for (Index first = 0; first < basis.cols; first += tile_width<T>)
-    for (Index k = 0; k < basis.rows; ++k)
-      for (Index j = first; j < first + tile_width<T>; ++j)
-        *out++ = j < basis.cols ? T(scales[k] * basis(k, j)) : 0;
+  for_each_stretch([&](Index begin, Index end) {
+    T* out = &accepted_[begin * basis.rows];
+    for (Index first = begin; first < end; first += tile_width<T>)
+      for (Index k = 0; k < basis.rows; ++k)
+        for (Index j = first; j < first + tile_width<T>; ++j)
+          *out++ = j < end ? T(scales[k] * basis(k, j)) : 0;
+  });
 }
 
 template <class T>
 Matrix PanelSource<T>::read_basis() {
-  Matrix basis(accepted_rank_, layout.cols);
-  if (!basis.empty()) kernels<PackKernels<double, T>>().unpack(accepted_.data(), basis.view());
+  Matrix basis = Matrix::uninitialized(accepted_rank_, layout.cols);
+  if (basis.empty()) return basis;
+  for_each_stretch([&](Index begin, Index end) {
+    kernels<PackKernels<double, T>>().unpack(
+        &accepted_[begin * basis.rows()], basis.view().block(0, begin, basis.rows(), end - begin));
+  });
   return basis;
+}
+
+template <class T>
+void PanelSource<T>::for_each_stretch(const std::function<void(Index, Index)>& body) const {
+  for_each_range({threads_}, tile_count(), memory_flops * accepted_rank_ * tile_width<T>,
+                 [&](Index first, Index last) {
+                   body(first * tile_width<T>, std::min(layout.cols, last * tile_width<T>));
+                 });
 }
 
 template <class T>

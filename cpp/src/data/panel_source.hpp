@@ -71,6 +71,10 @@ class PanelSource : public Source {
   OrderedSums parts;
 
  private:
+  // Calls body(begin, end) for the columns of runs of whole tiles, on the threads of the last pass.
+  void for_each_stretch(const std::function<void(Index, Index)>& body) const;
+
+  int threads_ = 1;
   Buffer<T> accepted_, candidate_, plain_;
   Index accepted_rank_ = 0, candidate_rank_ = 0, plain_rank_ = 0;
 };

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <ranges>
+#include <utility>
 
 #include "data/entries.hpp"
 #include "data/panel_source.hpp"
 #include "data/sparse_kernels.hpp"
+#include "linalg/elementwise.hpp"
 #include "pynmf/sparse.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
@@ -37,26 +39,61 @@ Packed<T> pack_lines(const SparseData& data, Index first, Index last, double sca
   for (Index line = first; line <= last; ++line)
     starts.push_back(line_start(data, line) - line_start(data, first));
   Packed<T> packed(std::move(starts));
-  Index at = 0;
-  for_each_entry(data, first, last, execution, [&](Index, Index place, double value) {
-    packed.places[at] = std::int32_t(place);
-    packed.values[at++] = T(scale * value);
+  const double flops = memory_flops * packed.values.size() / (last - first);
+  for_each_range(execution, last - first, flops, [&](Index begin, Index end) {
+    Index at = packed.starts[begin];
+    for_each_entry(data, first + begin, first + end,
+                   begin == 0 && end == last - first ? execution : Execution{},
+                   [&](Index, Index place, double value) {
+                     packed.places[at] = std::int32_t(place);
+                     packed.values[at++] = T(scale * value);
+                   });
   });
   return packed;
 }
 
-// As pack_lines, for the other axis: a counting sort.
+// Calls body(part, first, last, execution) for `parts` runs of lines with about as many entries.
+template <class Body>
+void for_each_part(const SparseData& data, int parts, const Execution& execution,
+                   const Body& body) {
+  const auto lines = std::views::iota(Index(0), line_count(data));
+  const auto edge = [&](Index part) {
+    const Index entries = line_start(data, line_count(data)) * part / parts;
+    const auto before = [&](Index line) {
+      return part == parts || line_start(data, line) < entries;
+    };
+    return std::ranges::partition_point(lines, before) - lines.begin();
+  };
+  parallel_for(execution, parts, parts, [&](Index part, int thread) {
+    body(part, Index(edge(part)), Index(edge(part + 1)), thread == 0 ? execution : Execution{});
+  });
+}
+
+// As pack_lines, for the other axis: a counting sort, in which each thread counts its own lines.
 template <class T>
 Packed<T> pack_across(const SparseData& data, double scale, const Execution& execution) {
-  std::vector<Index> next((data.by_rows ? data.cols : data.rows) + 1);
-  for_each_entry(data, 0, line_count(data), execution,
-                 [&](Index, Index place, double) { ++next[place + 1]; });
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  Packed<T> packed(next);
-  for_each_entry(data, 0, line_count(data), execution, [&](Index line, Index place, double value) {
-    packed.places[next[place]] = std::int32_t(line);
-    packed.values[next[place]++] = T(scale * value);
-  });
+  const Index places = data.by_rows ? data.cols : data.rows,
+              entries = line_start(data, line_count(data));
+  const int parts = team_size(execution, entries / (4 * places), 4 * memory_flops * entries);
+  std::vector<std::vector<Index>> next(parts);
+  for_each_part(data, parts, execution,
+                [&](Index part, Index first, Index last, const Execution& own) {
+                  next[part].resize(places);
+                  for_each_entry(data, first, last, own,
+                                 [&](Index, Index place, double) { ++next[part][place]; });
+                });
+  std::vector<Index> starts(places + 1);
+  for (Index place = 0, at = 0; place < places; starts[++place] = at)
+    for (auto& own : next) at += std::exchange(own[place], at);
+  Packed<T> packed(std::move(starts));
+  for_each_part(
+      data, parts, execution, [&](Index part, Index first, Index last, const Execution& own) {
+        for_each_entry(data, first, last, own,
+                       [&, at = next[part].data()](Index line, Index place, double value) {
+                         packed.places[at[place]] = std::int32_t(line);
+                         packed.values[at[place]++] = T(scale * value);
+                       });
+      });
   return packed;
 }
 
@@ -82,9 +119,15 @@ class SparseSource final : public PanelSource<T> {
 
  public:
   SparseSource(Packed<T> columns, Index rows, double scale, bool transposed, double density)
-      : PanelSource<T>(
-            {rows, columns.count(), scale, density, std::numeric_limits<T>::epsilon(), transposed}),
-        columns_(std::move(columns)) {
+      : SparseSource(std::make_shared<const Packed<T>>(std::move(columns)), rows, scale, transposed,
+                     density) {}
+
+  SparseSource(std::shared_ptr<const Packed<T>> columns, Index rows, double scale, bool transposed,
+               double density)
+      : PanelSource<T>({rows, columns->count(), scale, density, std::numeric_limits<T>::epsilon(),
+                        transposed}),
+        shared_(std::move(columns)),
+        columns_(*shared_) {
     const auto work_before = [&](Index tile) {
       return columns_.starts[std::min(layout.cols, tile * width)] + 8 * tile * width;
     };
@@ -111,6 +154,11 @@ class SparseSource final : public PanelSource<T> {
     });
     return std::make_shared<SparseSource>(std::move(part), layout.rows, layout.scale,
                                           layout.transposed, layout.density);
+  }
+
+  std::shared_ptr<Source> twin(const Execution&) override {
+    return std::make_shared<SparseSource>(shared_, layout.rows, layout.scale, layout.transposed,
+                                          layout.density);
   }
 
   std::shared_ptr<Source> in_double() override {
@@ -177,7 +225,8 @@ class SparseSource final : public PanelSource<T> {
     this->parts.add(panel, std::move(sums));
   }
 
-  Packed<T> columns_;
+  const std::shared_ptr<const Packed<T>> shared_;
+  const Packed<T>& columns_;
   std::vector<Index> edges_{0};  // The first tile of each panel, and the end of the last.
   std::vector<Buffer<T>> tables_;
 };
@@ -197,16 +246,33 @@ Survey survey(const SparseData& data, const Execution& execution) {
           line_start(data, line_count(data)) <= std::min(size(data.indices), size(data.values)),
       "the sparse X is damaged: its index pointers do not fit its entries");
   const Index places = data.by_rows ? data.cols : data.rows;
-  Survey found;
-  for_each_entry(data, 0, line_count(data), execution, [&](Index line, Index place, double value) {
-    require_that(place >= 0 && place < places, "the sparse X is damaged: an index is out of range");
-    found.nonzeros += value > 0;
-    if (value >= 0 && value <= found.maximum) return;
-    if (!(value >= 0 && std::isfinite(value)))
-      reject_entry(value, data.by_rows ? line : place, data.by_rows ? place : line);
-    found.maximum = value;
-  });
-  return found;
+  const auto scan = [&](Index first, Index last, const Execution& own) {
+    Survey found;
+    for_each_entry(data, first, last, own, [&](Index line, Index place, double value) {
+      require_that(place >= 0 && place < places,
+                   "the sparse X is damaged: an index is out of range");
+      found.nonzeros += value > 0;
+      if (value >= 0 && value <= found.maximum) return;
+      if (!(value >= 0 && std::isfinite(value)))
+        reject_entry(value, data.by_rows ? line : place, data.by_rows ? place : line);
+      found.maximum = value;
+    });
+    return found;
+  };
+  std::vector<Survey> parts(
+      team_size(execution, line_count(data), memory_flops * line_start(data, line_count(data))));
+  try {
+    for_each_part(data, int(parts.size()), execution,
+                  [&](Index part, Index first, Index last, const Execution& own) {
+                    parts[part] = scan(first, last, own);
+                  });
+  } catch (const std::invalid_argument&) {
+    scan(0, line_count(data), execution);  // So that the error names the first bad entry.
+  }
+  Survey whole;
+  for (const Survey& part : parts)
+    whole = {std::max(whole.maximum, part.maximum), whole.nonzeros + part.nonzeros};
+  return whole;
 }
 
 std::shared_ptr<Source> sparse_source(const SparseData& data, double scale, bool transpose,
@@ -216,9 +282,10 @@ std::shared_ptr<Source> sparse_source(const SparseData& data, double scale, bool
         Packed<T> columns = data.by_rows == transpose
                                 ? pack_lines<T>(data, 0, line_count(data), scale, execution)
                                 : pack_across<T>(data, scale, execution);
-        const Index nonzeros =
-            std::count_if(columns.values.data(), columns.values.data() + columns.values.size(),
-                          [](T value) { return value > 0; });
+        const auto counted = [values = columns.values.data()](Index at) {
+          return double(values[at] > 0);
+        };
+        const Index nonzeros = Index(sum_of(columns.values.size(), execution, counted));
         return std::make_shared<SparseSource<T>>(
             std::move(columns), transpose ? data.cols : data.rows, scale, transpose,
             planning_density(nonzeros, data.rows, data.cols));
@@ -235,19 +302,19 @@ Matrix project(const SparseData& data, double scale, View<const double> basis,
   const Index rank = basis.rows, stride = padded_rank<double>(rank), lines = line_count(data),
               groups = ceil_div(lines, group);
   const Buffer<double> table = table_of<double>(basis, execution), sums(data.rows * stride);
-  std::fill_n(sums.data(), sums.size(), 0);
+  if (!data.by_rows) std::fill_n(sums.data(), sums.size(), 0);
   // Columns all add to the same rows, so they take turns.
   const int threads =
       data.by_rows ? team_size(execution, groups, entry_cost * rank * line_start(data, lines)) : 1;
   parallel_for(execution, groups, threads, [&](Index task, int) {
     const Index first = task * group;
-    const auto packed = pack_lines<double>(data, first, std::min(lines, first + group), scale, {});
+    const auto packed = pack_lines<double>(data, first, std::min(lines, first + group), scale, {1});
     if (data.by_rows)
       products.gather(packed.lines(0, packed.count()), table.data(), &sums[first * stride], rank);
     else
       products.scatter(packed.lines(0, packed.count()), &table[first * stride], sums.data(), rank);
   });
-  return Matrix(View<double>{sums.data(), rank, data.rows, 1, stride});
+  return copied({sums.data(), rank, data.rows, 1, stride}, execution);
 }
 
 }  // namespace pynmf

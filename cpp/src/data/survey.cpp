@@ -47,7 +47,7 @@ Survey scan(View<const T> x, const Execution& execution) {
   if (x.row_stride == x.cols * x.col_stride) x = {x.data, 1, x.rows * x.cols, 0, x.col_stride};
   const Index across = ceil_div(x.cols, piece), height = ceil_div(piece, x.cols);
   std::vector<Survey> parts(ceil_div(x.rows, height) * across);
-  const int threads = team_size(execution, Index(parts.size()), 4.0 * x.rows * x.cols);
+  const int threads = team_size(execution, Index(parts.size()), 8.0 * x.rows * x.cols);
   parallel_for(execution, Index(parts.size()), threads, [&](Index task, int) {
     const Index row = task / across * height, col = task % across * piece;
     Survey part;

@@ -30,8 +30,8 @@ inline double balancing_scale(double own, double other) {
 // How much lower a quadratic is at b than at a, from half its gradient at each. That does not
 // cancel as its values would.
 inline double decrease(const Matrix& a, const Matrix& slope_at_a, const Matrix& b,
-                       const Matrix& slope_at_b) {
-  return sum_of(a.size(), [&](Index i) {
+                       const Matrix& slope_at_b, const Execution& execution) {
+  return sum_of(a.size(), execution, [&](Index i) {
     return (a.data()[i] - b.data()[i]) * (slope_at_a.data()[i] + slope_at_b.data()[i]);
   });
 }
@@ -40,19 +40,19 @@ inline double decrease(const Matrix& a, const Matrix& slope_at_a, const Matrix& 
 // whenever it rises. slope(w) is half its gradient. It stops early at a gain that is_small().
 template <class Sweep, class Slope, class IsSmall>
 void accelerate_sweeps(Matrix& w, const Sweep& sweep, const Slope& slope, int rounds,
-                       IsSmall is_small) {
-  Matrix ahead = w, slope_at_w = slope(w);
+                       IsSmall is_small, const Execution& execution) {
+  Matrix ahead = copied(w.view(), execution), slope_at_w = slope(w);
   for (int streak = 0; rounds-- > 0;) {
     sweep(ahead);
     Matrix slope_ahead = slope(ahead);
-    const double gain = decrease(w, slope_at_w, ahead, slope_ahead);
+    const double gain = decrease(w, slope_at_w, ahead, slope_ahead, execution);
     if (gain > 0) {
       std::swap(w, ahead), std::swap(slope_at_w, slope_ahead);
       if (is_small(gain)) return;
-      extrapolate(w, ahead, streak / (streak + 3.0));
+      extrapolate(w, ahead, streak / (streak + 3.0), execution);
       ++streak;
     } else if (std::exchange(streak, 0) > 1) {
-      ahead = w;
+      ahead = copied(w.view(), execution);
     } else {
       return;
     }

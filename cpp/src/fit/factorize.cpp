@@ -2,6 +2,7 @@
 #include <cfloat>
 
 #include "fit/check.hpp"
+#include "linalg/elementwise.hpp"
 #include "models/squared/encode.hpp"
 #include "models/weighted/encode.hpp"
 #include "pynmf/weighted.hpp"
@@ -43,8 +44,10 @@ double reconstruction_error(const Dataset& data, View<const double> coefficients
 void finish(Factorization& fit, const Dataset& data, const Options& options,
             const Execution& execution) {
   Matrix &w = fit.coefficients, &h = fit.basis;
-  for (double& value : std::span(h.data(), data.single() ? h.size() : 0))
-    value = value < FLT_MAX ? float(value) : value;
+  for_each_run(data.single(), h.size(), execution, [&](Index, Index first, Index last) {
+    for (double& value : std::span(h.data() + first, last - first))
+      value = value < FLT_MAX ? float(value) : value;
+  });
   if (options.method == Method::published) return;
   Penalty penalty = options.penalty;
   penalty.gaps = fit.gaps;

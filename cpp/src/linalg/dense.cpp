@@ -16,8 +16,8 @@ namespace {
 // Calls body(first, count, scratch, thread) for each run of `width` columns, with `scratch_size`
 // numbers.
 template <class T, class Body>
-void for_each_run(Index cols, Index width, Index scratch_size, double flops,
-                  const Execution& execution, const Body& body) {
+void for_each_strip(Index cols, Index width, Index scratch_size, double flops,
+                    const Execution& execution, const Body& body) {
   const Index runs = ceil_div(cols, width);
   const int threads = team_size(execution, runs, flops);
   const Index group = Index(std::clamp(2e5 * runs / (flops + 1), 1.0, 256.0));
@@ -46,7 +46,7 @@ template void multiply(View<const float>, View<const float>, View<float>, const 
 template void multiply(View<const double>, View<const double>, View<double>, const Execution&);
 
 Matrix multiply(View<const double> a, View<const double> b, const Execution& execution) {
-  Matrix out(a.rows, b.cols);
+  Matrix out = Matrix::uninitialized(a.rows, b.cols);
   multiply(a, b, out.view(), execution);
   return out;
 }
@@ -121,16 +121,16 @@ void descend(const Matrix& gram, View<const double> targets, View<double> x, int
   Buffer<T> room;
   const View<const T> mix = rounded(plan.mix.view(), room);
   const auto& copy = kernels<PackKernels<double, T>>();
-  for_each_run<T>(x.cols, tile_width<T>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
-                  [&](Index first, Index count, T* target, int) {
-                    const FlushSubnormals flush;
-                    T* const tile = target + size;
-                    copy.pack(targets.block(0, first, rank, count), 1, target);
-                    scale_tile_rows(target, plan.reciprocals);
-                    copy.pack(x.block(0, first, rank, count), 1, tile);
-                    kernels<TileKernels<T>>().sweep(mix, target, tile, sweeps, 0);
-                    copy.unpack(tile, x.block(0, first, rank, count));
-                  });
+  for_each_strip<T>(x.cols, tile_width<T>, 2 * size, 4.0 * sweeps * gram.size() * x.cols, execution,
+                    [&](Index first, Index count, T* target, int) {
+                      const FlushSubnormals flush;
+                      T* const tile = target + size;
+                      copy.pack(targets.block(0, first, rank, count), 1, target);
+                      scale_tile_rows(target, plan.reciprocals);
+                      copy.pack(x.block(0, first, rank, count), 1, tile);
+                      kernels<TileKernels<T>>().sweep(mix, target, tile, sweeps, 0);
+                      copy.unpack(tile, x.block(0, first, rank, count));
+                    });
 }
 
 template void descend<float>(const Matrix&, View<const double>, View<double>, int, Index,
@@ -184,7 +184,7 @@ void Nnls::solve(View<const double> targets, View<T> x, const Execution& executi
     scale_tile_rows(tile, scales_);
     kernels<PackKernels<T, double>>().unpack(tile, x.block(0, first, rank, count));
   };
-  for_each_run<double>(x.cols, width, 2 * size + nnls_work_size(rank), flops, caller, run);
+  for_each_strip<double>(x.cols, width, 2 * size + nnls_work_size(rank), flops, caller, run);
 }
 
 template void Nnls::solve(View<const double>, View<float>, const Execution&) const;
@@ -197,13 +197,6 @@ double inner(const double* a, const double* b, Index size) {
 Matrix minus(Matrix a, const Matrix& b) {
   for (Index i = 0; i < a.size(); ++i) a.data()[i] -= b.data()[i];
   return a;
-}
-
-void scale_rows(Matrix& matrix, const std::vector<double>& scales) {
-  for (Index k = 0; k < matrix.rows(); ++k) {
-    const double scale = scales[k];
-    for (double& value : std::span(matrix.row(k), matrix.cols())) value *= scale;
-  }
 }
 
 Matrix gram_of_rows(const Data& a, const Execution& execution) {

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "linalg/elementwise.hpp"
 #include "linalg/tiled.hpp"
 #include "pynmf/matrix.hpp"
 #include "pynmf/runtime.hpp"
@@ -14,9 +15,6 @@ namespace pynmf {
 double inner(const double* a, const double* b, Index size);
 
 Matrix minus(Matrix a, const Matrix& b);
-
-// Multiplies each row by its scale.
-void scale_rows(Matrix& matrix, const std::vector<double>& scales);
 
 // out = a b, in the precision T. Quickest when b has many columns. T is float or double.
 template <class T>

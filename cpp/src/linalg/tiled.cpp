@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "linalg/elementwise.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
@@ -119,7 +120,7 @@ Matrix Tiled<T>::project(View<const Factor> basis, const Execution& execution) c
   const Buffer<T> parts = once ? packed<T>(basis, execution) : Buffer<T>(rank * panel * width);
   const Index room = height * panel * width;
   const Buffer<T> scratch(threads * room);
-  Matrix cross(rank, rows_);
+  Matrix cross = zeros(rank, rows_, execution);
   parallel_for(execution, ceil_div(rows_, height), threads, [&](Index task, int thread) {
     const Index row = task * height;
     for (Index first = 0; first < tiles; first += panel) {

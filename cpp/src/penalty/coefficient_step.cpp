@@ -33,17 +33,21 @@ void smooth(Matrix& w, const Matrix& known, const Matrix& cross, const Matrix& g
               execution)
         .improve(w, sweep, slope, 300, is_small);
   }
-  accelerate_sweeps(w, sweep, slope, rho ? 100 : 400, is_small);
-  if (known.empty() || is_small(decrease(w, slope(w), known, slope(known)))) return;
-  accelerate_sweeps(w = known, sweep, slope, 100, is_small);
+  accelerate_sweeps(w, sweep, slope, rho ? 100 : 400, is_small, execution);
+  if (known.empty() || is_small(decrease(w, slope(w), known, slope(known), execution))) return;
+  accelerate_sweeps(w = known, sweep, slope, 100, is_small, execution);
 }
 
 }  // namespace
 
-void extrapolate(const Matrix& current, Matrix& previous, double momentum) {
-  double* const out = previous.data();
-  for (Index i = 0; i < current.size(); ++i)
-    out[i] = extrapolated(current.data()[i], out[i], momentum);
+void extrapolate(const Matrix& current, Matrix& previous, double momentum,
+                 const Execution& execution, const std::vector<double>& scales) {
+  for_each_run(current.rows(), current.cols(), execution, [&](Index k, Index first, Index last) {
+    const double scale = scales.empty() ? 1 : scales[k],
+                 share = momentum, *const now = current.row(k);
+    double* const out = previous.row(k);
+    for (Index t = first; t < last; ++t) out[t] = extrapolated(now[t], scale * out[t], share);
+  });
 }
 
 std::vector<double> CoefficientStep::energies(const Matrix& w, const Execution& execution) const {
@@ -98,8 +102,9 @@ Matrix CoefficientStep::gram(const Matrix& w, const Execution& execution) const 
 double CoefficientStep::objective(const Matrix& w, const Matrix& cross, const Matrix& gram,
                                   Matrix& own_gram, const Execution& execution) const {
   own_gram = this->gram(w, execution);
+  const auto term = [a = w.data(), b = cross.data()](Index i) { return a[i] * b[i]; };
   const double fit = coupling.frame_weights.empty()
-                         ? inner(w.data(), cross.data(), w.size())
+                         ? sum_of(w.size(), execution, term)
                          : inner(weighted(w).data(), cross.data(), w.size());
   return inner(own_gram.data(), gram.data(), gram.size()) - 2 * fit + value(w, execution);
 }

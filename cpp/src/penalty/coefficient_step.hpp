@@ -90,7 +90,9 @@ Matrix solve_by_tangents(const CoefficientPenalty& extra, Index rank, std::span<
   return u;
 }
 
-// Moves `previous` to the other side of `current`, by `momentum` times their difference.
-void extrapolate(const Matrix& current, Matrix& previous, double momentum);
+// Moves `previous` to the other side of `current`, by `momentum` times their difference. Its rows
+// are first multiplied by `scales`, if there are any.
+void extrapolate(const Matrix& current, Matrix& previous, double momentum,
+                 const Execution& execution, const std::vector<double>& scales = {});
 
 }  // namespace pynmf

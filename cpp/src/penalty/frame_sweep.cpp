@@ -45,7 +45,7 @@ FrameSweep::FrameSweep(const CoefficientStep& step, const Matrix& cross, const M
       bounds_(weights_.size()),
       targets_(rank_ * Index(weights_.size())),
       gains_(targets_.size()),
-      next_(rank_, frames_) {
+      next_(Matrix::uninitialized(rank_, frames_)) {
   for (Index k = 0; k < rank_; ++k) {
     for (Index j = 0; j < rank_; ++j) mix_(k, j) = j == k ? 0 : -gram(k, j);
     own_[k] = std::max(gram(k, k) + step.coupling.strength, 1e-300);
@@ -130,7 +130,7 @@ void FrameSweep::run(Matrix& w, int sweeps) {
 }
 
 Matrix FrameSweep::slope(const Matrix& w) {
-  Matrix slope(rank_, frames_);
+  Matrix slope = Matrix::uninitialized(rank_, frames_);
   transform(w, slope, [&](Index first, double* tile, double* pulls, double* targets) {
     products().add_scaled(-1, &bounds_[first], {tile, rank_, width}, pulls);
     products().add_scaled(1, &weights_[first], {pulls, rank_, width}, targets);

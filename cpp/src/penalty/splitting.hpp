@@ -33,7 +33,7 @@ class Splitting {
     while (steps > 0 && !is_small(advance())) --steps;
     Matrix next(w_.view().block(0, 0, w_.rows(), rank_).transposed());
     sweep(next);
-    if (!(decrease(w, slope(w), next, slope(next)) > 0)) return false;
+    if (!(decrease(w, slope(w), next, slope(next), execution_) > 0)) return false;
     w = std::move(next);
     return true;
   }

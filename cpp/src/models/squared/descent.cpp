@@ -44,10 +44,10 @@ double product_cost(const Layout& layout, Index rank) {
 }
 
 // Multiplies the rows of W by `sizes`, and the sums by the iterate's own `rescale` of H.
-void rescale(Iterate& iterate, const std::vector<double>& sizes) {
+void rescale(Iterate& iterate, const std::vector<double>& sizes, const Execution& execution) {
   Matrix& gram = iterate.sums.gram;
-  scale_rows(iterate.w, sizes);
-  scale_rows(iterate.sums.cross, iterate.rescale);
+  scale_rows(iterate.w, sizes, execution);
+  scale_rows(iterate.sums.cross, iterate.rescale, execution);
   for (Index k = 0; k < gram.rows(); ++k)
     for (Index j = 0; j < gram.rows(); ++j) gram(k, j) *= iterate.rescale[k] * iterate.rescale[j];
 }
@@ -80,7 +80,7 @@ void Descent::start_with(Matrix w, BasisStep step, const Execution& execution) {
 void Descent::start_from_coefficients(Matrix w, const Execution& execution) {
   current_ = {};
   Matrix gram = basis_gram(w, {}, execution);
-  BasisStep step = plan_basis(w, gram);
+  BasisStep step = plan_basis(w, gram, execution);
   const Index rank = w.rows();
   std::vector<double> roots(rank, 1);
   for (Index k = 0; k < rank; ++k)
@@ -118,10 +118,9 @@ Matrix Descent::basis_gram(const Matrix& w, Matrix gram, const Execution& execut
 }
 
 // The step for that G, and B = W D X + diag(pull'w) H.
-BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
+BasisStep Descent::plan_basis(const Matrix& w, Matrix gram, const Execution& execution) const {
   const Index rank = w.rows();
-  BasisStep step{.left = model.coefficients.weighted(w),
-                 .rescale = current_.rescale,
+  BasisStep step{.rescale = current_.rescale,
                  .pull = std::vector<double>(rank),
                  .offset = std::vector<double>(rank, model.basis_shrinkage.l1),
                  .frozen = model.frozen_basis};
@@ -131,13 +130,14 @@ BasisStep Descent::plan_basis(const Matrix& w, Matrix gram) const {
   if (model.method != Method::cd) {
     const double scale = model.method == Method::published ? source->layout.scale : 1;
     step.rule = Rule::multiply;
+    step.left = model.coefficients.weighted(copied(w.view(), execution));
     step.mix = std::move(gram);
     step.sigma = model.keeps_zeros ? 0 : nudge;
     step.delta = nudge * scale * scale;
     return step;
   }
   SweepPlan plan = plan_sweep(gram, model.frozen_basis);
-  scale_rows(step.left, plan.reciprocals);
+  step.left = model.coefficients.weighted(copied(w.view(), execution, plan.reciprocals));
   for (Index k = 0; k < rank; ++k)
     step.pull[k] *= plan.reciprocals[k], step.offset[k] *= plan.reciprocals[k];
   for (Index k = model.frozen_basis; k < rank && model.basis_shrinkage.l1 > 0; ++k)
@@ -175,6 +175,8 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
   if (step.want_norms) {
     frame_norms_ = std::exchange(sums.norms, {});
     squared_norm_ = std::reduce(frame_norms_.begin(), frame_norms_.end());
+    uncancelled_ =
+        0.7 * std::sqrt(inner(frame_norms_.data(), frame_norms_.data(), std::ssize(frame_norms_)));
   }
   if (auto& sizes = model.coefficients.sizes; model.coefficients.extra && sizes.empty())
     for (const double norm : frame_norms_) sizes.push_back(std::sqrt(norm));
@@ -184,7 +186,7 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
   iterate.rescale.assign(rank, 1);
   if (model.method == Method::cd && model.coefficients.shrinkage.active() &&
       model.basis_shrinkage.active())
-    balance(iterate, sizes);
+    balance(iterate, sizes, execution);
   if (model.shrinks() || (published && is_start)) return sizes;
   for (Index k = 0; k < rank; ++k) {
     const double size = published ? sums.totals[k] : std::sqrt(sums.gram(k, k));
@@ -192,13 +194,14 @@ std::vector<double> Descent::run_pass(Iterate& iterate, BasisStep step,
     iterate.rescale[k] = size > 0 ? 1 / size : 0;
     if (size > 0 || (!published && k >= model.coefficients.frozen)) sizes[k] = size;
   }
-  rescale(iterate, sizes);
+  rescale(iterate, sizes, execution);
   return sizes;
 }
 
 // Moves scale between each w_k and its h_k, for less shrinkage at the same loss. Block steps would
 // find that balance only slowly. `sizes` is as from run_pass().
-void Descent::balance(Iterate& iterate, std::vector<double>& sizes) const {
+void Descent::balance(Iterate& iterate, std::vector<double>& sizes,
+                      const Execution& execution) const {
   const Shrinkage own = model.coefficients.shrinkage, other = model.basis_shrinkage;
   const Index rank = iterate.w.rows(), frames = iterate.w.cols();
   Sums& sums = iterate.sums;
@@ -209,7 +212,7 @@ void Descent::balance(Iterate& iterate, std::vector<double>& sizes) const {
     iterate.rescale[k] = 1 / sizes[k];
     if (other.l1 > 0) sums.totals[k] /= sizes[k];
   }
-  rescale(iterate, sizes);
+  rescale(iterate, sizes, execution);
 }
 
 void Descent::step_coefficients(Iterate& iterate, const Execution& execution) const {
@@ -236,8 +239,9 @@ void Descent::evaluate(Iterate& iterate, const Execution& execution) const {
   const Sums& sums = iterate.sums;
   double total =
       model.coefficients.objective(iterate.w, sums.cross, sums.gram, iterate.own_gram, execution);
-  for (Index t = 0; t < iterate.w.cols(); ++t)
-    total += model.coefficients.frame_weight(t) * frame_norms_[t];
+  const std::vector<double>& weights = model.coefficients.coupling.frame_weights;
+  total += weights.empty() ? squared_norm_
+                           : inner(weights.data(), frame_norms_.data(), iterate.w.cols());
   for (Index k = 0; k < iterate.w.rows(); ++k) {
     total += model.basis_shrinkage.l2 * sums.gram(k, k);
     if (model.basis_shrinkage.l1 > 0) total += 2 * model.basis_shrinkage.l1 * sums.totals[k];
@@ -257,7 +261,8 @@ void Descent::update_coefficients(const Execution& execution) {
 }
 
 void Descent::update_basis(const Execution& execution) {
-  run_pass(current_, plan_basis(current_.w, basis_gram(current_.w, current_.own_gram, execution)),
+  run_pass(current_,
+           plan_basis(current_.w, basis_gram(current_.w, current_.own_gram, execution), execution),
            execution);
   source->accept();
   evaluate(current_, execution);
@@ -275,23 +280,25 @@ Progress Descent::step(const Execution& execution) {
   const bool blind =
       current_.objective < 100 * rounding() && !model.rough && !source->layout.single();
   const bool extrapolates = !ahead_.empty();
-  Iterate next{extrapolates ? std::move(ahead_) : current_.w, {}, {}, {}};
+  Iterate next{extrapolates ? std::move(ahead_) : copied(current_.w.view(), execution), {}, {}, {}};
   ahead_ = {};
   std::vector<double> sizes;
   if (model.method == Method::cd) {
     BasisStep step = plan_basis(
-        next.w, basis_gram(next.w, extrapolates ? Matrix() : current_.own_gram, execution));
+        next.w, basis_gram(next.w, extrapolates ? Matrix() : current_.own_gram, execution),
+        execution);
     if (model.invariant()) reseed_unused(step, execution);
     step.momentum = extrapolates ? momentum_.value() : 0;
     sizes = run_pass(next, std::move(step), execution);
     step_coefficients(next, execution);
   } else if (source->layout.transposed) {  // The caller's coefficients still come first.
-    run_pass(next, plan_basis(next.w, basis_gram(next.w, current_.own_gram, execution)), execution);
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, current_.own_gram, execution), execution),
+             execution);
     step_coefficients(next, execution);
   } else {
     next.sums = current_.sums;
     step_coefficients(next, execution);
-    run_pass(next, plan_basis(next.w, basis_gram(next.w, {}, execution)), execution);
+    run_pass(next, plan_basis(next.w, basis_gram(next.w, {}, execution), execution), execution);
   }
   evaluate(next, execution);
 
@@ -312,8 +319,7 @@ Progress Descent::step(const Execution& execution) {
   if (model.method == Method::cd) {
     if (extrapolates) momentum_.grow();
     ahead_ = std::move(current_.w);
-    scale_rows(ahead_, sizes);
-    extrapolate(next.w, ahead_, momentum_.value());
+    extrapolate(next.w, ahead_, momentum_.value(), execution, sizes);
   }
   current_ = std::move(next);
   return progress(false);
@@ -340,9 +346,7 @@ double Descent::weakest_energy(const Execution& execution) const {
 // J is what is left of sums as large as |X|^2. The errors of a pass mostly cancel, unless a few
 // frames hold most of X. Those of the last additions, which are in double precision, do not.
 double Descent::rounding() const {
-  const double* const norms = frame_norms_.data();
-  const double uncancelled = 0.7 * std::sqrt(inner(norms, norms, std::ssize(frame_norms_)));
-  return source->layout.epsilon * std::max(0.05 * squared_norm_, uncancelled) +
+  return source->layout.epsilon * std::max(0.05 * squared_norm_, uncancelled_) +
          1e-15 * squared_norm_;
 }
 

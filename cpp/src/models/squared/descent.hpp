@@ -82,11 +82,11 @@ class Descent final : public IterativeSolver {
 
  private:
   Matrix basis_gram(const Matrix& w, Matrix gram, const Execution& execution) const;
-  BasisStep plan_basis(const Matrix& w, Matrix gram) const;
+  BasisStep plan_basis(const Matrix& w, Matrix gram, const Execution& execution) const;
   void reseed_unused(BasisStep& step, const Execution& execution) const;
   // Returns what each row of W was multiplied by, to normalise H.
   std::vector<double> run_pass(Iterate& iterate, BasisStep step, const Execution& execution);
-  void balance(Iterate& iterate, std::vector<double>& sizes) const;
+  void balance(Iterate& iterate, std::vector<double>& sizes, const Execution& execution) const;
   void step_coefficients(Iterate& iterate, const Execution& execution) const;
   void evaluate(Iterate& iterate, const Execution& execution) const;
   double rounding() const;
@@ -94,6 +94,7 @@ class Descent final : public IterativeSolver {
   Iterate current_;
   std::vector<double> frame_norms_;
   double squared_norm_ = 0;  // Of X.
+  double uncancelled_ = 0;   // See rounding().
   double movement_ = 0;      // Of W in the last step, measured only where J is lost in rounding.
 
   Matrix ahead_;  // The extrapolated W, or empty.

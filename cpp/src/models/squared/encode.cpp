@@ -78,7 +78,7 @@ Matrix least_squares(const Dataset& data, Reals given, const Penalty& penalty, M
     for (Index t = 0; t < frames; ++t) known(k, t) = back[k] > 0 ? known(k, t) / back[k] : 0;
   const Matrix u =
       step.solve(std::move(cross), gram, known, data.single() ? 1e-7 : 1e-17, execution);
-  Matrix w(frames, rank);
+  Matrix w = Matrix::uninitialized(frames, rank);
   for_each_range(execution, frames, 32.0 * rank, [&](Index first, Index last) {
     for (Index t = first; t < last; ++t)
       for (Index k = 0; k < rank; ++k) w(t, k) = back[k] * u(k, t);

@@ -17,7 +17,7 @@ struct Picks {
 };
 
 // Rows that each pick a frame, by pivoted Cholesky of the frames' Gram matrix: each is the frame
-// furthest from the span of those before it. A pass of rank 1 gives a column of that matrix. Once
+// furthest from the span of those before it. A pass gives columns of that matrix. Once
 // the frames are spanned, the rest are random blends. With a seed, the pivots are drawn at random,
 // in proportion to their distance.
 Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Execution& execution) {
@@ -34,11 +34,17 @@ Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Executio
   const auto faint = [&](double norm) { return norm > 0 && norm < 1e-2 * mean.gram(0, 0); };
   const bool mostly_faint = 2 * std::ranges::count_if(mean.norms, faint) > frames;
   bool graded = false;
-  std::vector<double> remaining = mean.norms, explained(frames), weights(rank);
+  std::vector<double> remaining = mean.norms, explained(frames), weights(rank), scores(frames);
+  // Sparse frames are nearly orthogonal, so the runners-up are likely to be the next pivots. Their
+  // columns come in the same pass, which costs little more for them.
+  const Index batch = source.layout.density < 1 && !seed ? std::min<Index>(16, frames) : 1;
+  std::vector<Index> fetched;
+  Matrix columns;
   for (Index k = 0; k < rank; ++k) {
     Index pivot = -1;
     double best = 0;
     for (Index t = 0; t < frames; ++t) {
+      scores[t] = 0;
       if (remaining[t] <= 10 * source.layout.epsilon * mean.norms[t]) continue;
       double distance = remaining[t];
       if (k == 0)
@@ -47,7 +53,7 @@ Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Executio
       // Dim frames count for nearly as much as bright ones, unless they are all but empty.
       double score = distance / (mean.norms[t] + typical);
       if (seed) score /= 1e-300 - std::log(random.uniform());
-      if (score > best) best = score, pivot = t;
+      if ((scores[t] = score) > best) best = score, pivot = t;
     }
     if (pivot < 0) {
       for (Index t = 0; t < frames; ++t) picks(k, t) = std::pow(random.uniform(), 4) / frames;
@@ -56,14 +62,22 @@ Picks pick_frames(Source& source, Index rank, std::uint64_t seed, const Executio
     picks(k, pivot) = 1;
     graded |= mostly_faint && faint(mean.norms[pivot]);
     if (k + 1 == rank) break;
-    std::copy_n(picks.row(k), frames, probe.left.data());
-    const Matrix column = source.pass(probe, execution).cross;
+    if (std::ranges::find(fetched, pivot) == fetched.end()) {
+      fetched.resize(std::min(batch, rank - k - 1));
+      probe.left = Matrix(std::ssize(fetched), frames);
+      for (Index n = 0; n < probe.left.rows(); ++n) {
+        fetched[n] = n == 0 ? pivot : std::ranges::max_element(scores) - scores.begin();
+        scores[fetched[n]] = -1, probe.left(n, fetched[n]) = 1;
+      }
+      columns = source.pass(probe, execution).cross;
+    }
+    const double* const column = columns.row(std::ranges::find(fetched, pivot) - fetched.begin());
     for (Index j = 0; j < k; ++j) weights[j] = factor(j, pivot);
     kernels<TileKernels<double>>().combine(weights.data(), factor.view().block(0, 0, k, frames),
                                            explained.data());
     const double scale = 1 / std::sqrt(remaining[pivot]);
     for (Index t = 0; t < frames; ++t) {
-      factor(k, t) = (column(0, t) - explained[t]) * scale;
+      factor(k, t) = (column[t] - explained[t]) * scale;
       remaining[t] -= factor(k, t) * factor(k, t);
     }
     remaining[pivot] = 0;

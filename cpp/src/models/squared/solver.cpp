@@ -95,8 +95,9 @@ class Solver::Implementation {
   Matrix factor(bool basis) {
     const auto [small, wide] = output_scales();
     const bool in_source = basis != layout.transposed;
-    Matrix rows = in_source ? descent.source->read_basis() : descent.current().w;
-    scale_rows(rows, in_source ? wide : small);
+    if (!in_source) return copied(descent.current().w.view(), {threads}, small);
+    Matrix rows = descent.source->read_basis();
+    scale_rows(rows, wide, {threads});
     return rows;
   }
 
@@ -109,6 +110,7 @@ class Solver::Implementation {
   const double
       basis_scale;  // The descent holds H times this, and W times the rest of layout.scale.
   Descent descent;
+  int threads = 1;             // Of the last iteration, for reading the factors out.
   std::optional<Start> start;  // Until it is finished.
 };
 
@@ -167,6 +169,7 @@ void Solver::start_from(View<const double> coefficients, View<const double> basi
 
 Progress Solver::step(const Execution& execution) {
   Descent& descent = self_->started();
+  self_->threads = execution.threads;
   std::optional<Start>& start = self_->start;
   if (!start) return descent.step(execution);
   if (!history().empty()) {
@@ -222,7 +225,9 @@ void Solver::couple(Coupling coupling, const Execution& execution) {
   resume();
 }
 
-Matrix Solver::coefficients() const { return Matrix(self_->factor(false).view().transposed()); }
+Matrix Solver::coefficients() const {
+  return copied(self_->factor(false).view().transposed(), {self_->threads});
+}
 Matrix Solver::basis() const { return self_->factor(true); }
 double Solver::objective() const { return self_->unscaled(self_->started().current().objective); }
 

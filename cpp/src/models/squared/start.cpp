@@ -76,7 +76,7 @@ std::vector<double> importance_of_columns(Descent& descent, const Execution& exe
   const double total = sum_of(probes, [&](Index n) { return sums.gram(n, n); }) + 1e-300;
   for (Index n = 0; n < probes; ++n)
     for (Index j = 0; j < cols; ++j) importance[j] += std::pow(sketch(n, j), 2) / total * cols;
-  scale_rows(basis, fit.rescale);
+  scale_rows(basis, fit.rescale, execution);
   add_leverages(basis, fit.sums.gram, importance, execution);
   return importance;
 }
@@ -124,7 +124,7 @@ Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& 
 
   start_alone(levels_.empty() ? descent : *levels_[0], rank, layout.density < 1, seed, execution);
   for (size_t n = 0; n < levels_.size(); ++n) {
-    levels_[n]->advance(n == 0 ? 100 : n == 1 ? 30 : 10, execution);
+    levels_[n]->advance(strides_.empty() ? 10 : n == 0 ? 100 : n == 1 ? 30 : 10, execution);
     Descent& next = n + 1 < levels_.size() ? *levels_[n + 1] : descent;
     next.start_from_coefficients(levels_[n]->current().w, execution);
   }
@@ -138,8 +138,8 @@ bool Start::finish(Descent& descent, const Execution& execution) {
     const Matrix& w = descent.current().w;
     take_samples(descent, importance_of_columns(descent, execution), w.rows(), execution);
     levels_[0]->start_from_coefficients(w, execution);
-    levels_[0]->advance(100, execution);
   }
+  if (!levels_.empty()) levels_[0]->advance(100, execution);
   Descent& first = levels_.empty() ? descent : *levels_[0];
   race(first, seed_, execution);
   descent.model.missed = exchange_components(first, execution);

@@ -48,7 +48,7 @@ Matrix LocalModel::minimum(Matrix w, int sweeps, const Execution& execution) con
                         execution);
     if (splitting.improve(w, sweep_at, slope_at, std::min(2 * sweeps, 300), is_small)) sweeps /= 12;
   }
-  accelerate_sweeps(w, sweep_at, slope_at, sweeps, is_small);
+  accelerate_sweeps(w, sweep_at, slope_at, sweeps, is_small, execution);
   scale_rows(w, reciprocals_);
   return w;
 }
