@@ -28,11 +28,15 @@ def local_costs(a, b, metric="squared"):
     return squares if metric == "squared" else np.sqrt(squares)
 
 
-def band(n, m, radius=None, max_slope=None):
+def band(n, m, radius=None, max_slope=None, open_begin=False, open_end=False):
     i, j = np.indices((n, m))
     inside = np.ones((n, m), bool)
     if radius is not None:
         inside &= (-radius - max(0, n - m) <= j - i) & (j - i <= radius + max(0, m - n))
+        if open_end:
+            inside &= j - i <= radius
+        if open_begin and m > n:
+            inside &= j - i >= m - n - radius
     if max_slope is not None:
         for x, y in (i * m, j * n), ((n - 1 - i) * m, (m - 1 - j) * n):
             inside &= (x <= max_slope * y) & (y <= max_slope * x)
@@ -50,7 +54,9 @@ def warp(
 ):
     """The least cost and its path; infinity and None if there is no path."""
     n, m = costs.shape
-    cells = np.argwhere(band(n, m, radius, max_slope) & (costs < math.inf)).tolist()
+    cells = np.argwhere(
+        band(n, m, radius, max_slope, open_begin, open_end) & (costs < math.inf)
+    ).tolist()
     costs, total, before = costs.tolist(), {}, {}
     for i, j in cells:
         best = costs[i][j] if i == 0 and (j == 0 or open_begin) else math.inf
@@ -60,7 +66,9 @@ def warp(
                 best, before[i, j] = candidate, (i - di, j - dj)
         total[i, j] = best
     ends = range(m) if open_end else [m - 1]
-    cost, j = min((total.get((n - 1, j), math.inf), j) for j in ends)
+    by_length = steps == "symmetric2" and not open_begin
+    j = min(ends, key=lambda j: total.get((n - 1, j), math.inf) / (n + j + 1 if by_length else 1))
+    cost = total.get((n - 1, j), math.inf)
     path = [(n - 1, j)]
     while path[-1] in before:
         path.append(before[path[-1]])
@@ -83,7 +91,7 @@ def path_cost(
     assert open_begin or path[0, 1] == 0
     assert open_end or path[-1, 1] == m - 1
     assert path.min() >= 0
-    assert band(n, m, radius, max_slope)[*path.T].all()
+    assert band(n, m, radius, max_slope, open_begin, open_end)[*path.T].all()
     weight_of = {(di, dj): weight for di, dj, weight in STEPS[steps]}
     moves = [tuple(move) for move in np.diff(path, axis=0).tolist()]
     weights = [1] + [weight_of[move] for move in moves]
@@ -103,6 +111,8 @@ def options(draw):
         chosen["max_slope"] = draw(st.sampled_from([1.0, 1.5, 2.0, 3.7, 100.0]))
     if ends == "open":
         chosen["open_begin"], chosen["open_end"] = draw(st.sampled_from([(1, 0), (0, 1), (1, 1)]))
+        if chosen["open_begin"] and chosen["open_end"]:
+            chosen["radius"] = None
     return chosen
 
 

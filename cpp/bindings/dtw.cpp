@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 #include "common.hpp"
@@ -90,13 +91,15 @@ auto in_precision(bool single, Call call) {
   return single ? call(float()) : call(double());
 }
 
-// Calls call(a, b, options, execution), for two arrays of one precision.
+// Calls call(a, b, options, execution), for two arrays of one type.
 auto on_pair(const py::array& a, const py::array& b, const Settings& settings, auto call) {
-  return in_precision(holds<float>(a), [&]<class T>(T) {
+  const auto typed = [&]<class T>(T) {
     const auto x = view<T>(a, "a"), y = view<T>(b, "b");
     return settings.run(x.rows, y.rows, x.cols,
                         [&](const auto&... rest) { return call(x, y, rest...); });
-  });
+  };
+  if (holds<double>(a)) return typed(double());
+  return holds<float>(a) ? typed(float()) : typed(std::uint8_t());
 }
 
 py::tuple to_python(const DtwResult& result) {
@@ -140,6 +143,54 @@ void on_lists(const py::object& a, const py::object& b, bool single, const Setti
   });
 }
 
+// Calls call(series, options, execution).
+template <class Call>
+auto on_list(const py::object& series, bool single, const Settings& settings, Call call) {
+  return in_precision(single, [&]<class T>(T) {
+    const SeriesViews<T> views(series, "series");
+    return settings.run([&](const auto&... rest) { return call(views.list(), rest...); });
+  });
+}
+
+py::tuple search(const py::array& pattern, const py::array& series, Index k, bool normalize,
+                 const py::tuple& options, int threads) {
+  const auto matches = in_precision(holds<float>(pattern), [&]<class T>(T) {
+    const auto x = view<T>(pattern, "pattern"), y = view<T>(series, "series");
+    return Settings(options, threads).run([&](const DtwOptions& warp, const Execution& execution) {
+      return dtw_search(x, y, {warp, k, normalize}, execution);
+    });
+  });
+  py::array_t<Index> starts(Index(matches.size()));
+  py::array_t<double> distances(Index(matches.size()));
+  std::ranges::transform(matches, starts.mutable_data(), &DtwMatch::start);
+  std::ranges::transform(matches, distances.mutable_data(), &DtwMatch::distance);
+  return py::make_tuple(starts, distances);
+}
+
+py::array average(const py::object& series, bool single, const std::optional<py::array>& init,
+                  Index max_iter, double tol, const py::tuple& options, int threads) {
+  const View<const double> start = init ? view<double>(*init, "init") : View<const double>{};
+  return to_numpy(on_list(series, single, Settings(options, threads),
+                          [&](auto list, const DtwOptions& warp, const Execution& execution) {
+                            return dtw_average(list, {warp, start, max_iter, tol}, execution);
+                          }));
+}
+
+py::tuple kmeans(const py::object& series, bool single, Index clusters, Index starts,
+                 Index max_iter, double tol, std::uint64_t seed, const py::tuple& options,
+                 int threads) {
+  DtwClusters found =
+      on_list(series, single, Settings(options, threads),
+              [&](auto list, const DtwOptions& warp, const Execution& execution) {
+                return dtw_kmeans(list, {warp, clusters, starts, max_iter, tol, seed}, execution);
+              });
+  py::list centers;
+  for (Matrix& center : found.centers) centers.append(to_numpy(std::move(center)));
+  return py::make_tuple(centers,
+                        py::array_t<Index>(Index(found.labels.size()), found.labels.data()),
+                        found.inertia, found.iterations, found.converged);
+}
+
 }  // namespace
 
 void bind_dtw(py::module_ module) {
@@ -176,6 +227,9 @@ void bind_dtw(py::module_ module) {
     on_lists(a, b, single, Settings(options, threads),
              [&](auto x, auto y, const auto&... rest) { dtw_nearest(x, y, which, out, rest...); });
   });
+  module.def("search", search);
+  module.def("average", average);
+  module.def("kmeans", kmeans);
 }
 
 }  // namespace pynmf::bindings

@@ -1,31 +1,17 @@
 """Warping many series against many."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from pynmf._core import dtw as core
-from pynmf._input import FLOAT32, FLOAT64, unmasked
 from pynmf._runtime import thread_count
-from pynmf.engine.labels import Axis, axes_of, matched
-from pynmf.warping._input import (
-    Floats,
-    Metric,
-    Steps,
-    as_floats,
-    as_series,
-    frame_axes,
-    warn_of_one_frame,
-)
-
-Collection = ArrayLike | Iterable[ArrayLike]
-Checked = Floats | list[Floats]
+from pynmf.warping._collections import Checked, Collection, as_collections, in_one_precision
+from pynmf.warping._input import Metric, Steps
 
 
 class Neighbors(NamedTuple):
@@ -39,62 +25,6 @@ class Neighbors(NamedTuple):
 
     indices: NDArray[np.intp]
     distances: NDArray[np.float64]
-
-
-def _as_collections(A: Collection, B: Collection, names: Sequence[str]) -> tuple[Checked, Checked]:
-    """Both, with labelled channels in the order of the first series that has labels."""
-    axes: list[Axis] = []
-
-    def in_order(name: str, values: Any, series: Any) -> Any:
-        if type(values) is np.ndarray:
-            return values
-        axes[:] = axes or frame_axes(series)
-        return matched(name, values, axes) if len(axes_of(series)) > 1 else values
-
-    a = _as_collection(A, names[0], in_order)
-    b = a if B is A else _as_collection(B, names[1], in_order)
-    if len(a) and a[0].size > 1 and all(len(series) == 1 for series in chain(a, b)):
-        warn_of_one_frame(a[0].size, stacklevel=3)
-    return a, b
-
-
-def _as_collection(values: Any, name: str, in_order: Callable[[str, Any, Any], Any]) -> Checked:
-    """One array of shape (series, time, dim), or a list of series."""
-    # A data frame iterates over its column names, so arrays are recognised first.
-    if hasattr(values, "__array__") or not isinstance(values, Iterable):
-        if len(axes_of(values)) > 2 and len(values):
-            values = in_order(name, values, values[0])
-        stack = unmasked(name, values)
-        if stack.dtype != object or stack.ndim != 1:
-            stack = as_floats(stack, name)
-            if stack.ndim < 2:
-                raise ValueError(
-                    f"{name} must hold several series; got shape {stack.shape}. "
-                    f"For a single series, pass [{name}]"
-                )
-            return stack.reshape(*stack.shape[:2], math.prod(stack.shape[2:]))
-        values = list(stack)
-    named = ((f"{name}[{index}]", series) for index, series in enumerate(values))
-    return [as_series(in_order(label, series, series), label) for label, series in named]
-
-
-def _is_single(collection: Checked) -> bool:
-    parts = collection if isinstance(collection, list) else [collection]
-    return all(part.dtype == FLOAT32 for part in parts)
-
-
-def _widened(collection: Checked) -> Checked:
-    if isinstance(collection, list):
-        return [series.astype(FLOAT64, copy=False) for series in collection]
-    return collection.astype(FLOAT64, copy=False)
-
-
-def _in_one_precision(a: Checked, b: Checked) -> tuple[Checked, Checked, bool]:
-    """Both collections, and whether they are float32. If they were one object, they still are."""
-    if _is_single(a) and _is_single(b):
-        return a, b, True
-    wide = _widened(a)
-    return wide, wide if a is b else _widened(b), False
 
 
 def dtw_matrix(
@@ -137,23 +67,23 @@ def dtw_matrix(
            [3., 3., 0.]])
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    a, b = _as_collections(A, A if B is None else B, "AB")
+    a, b = as_collections(A, A if B is None else B, "AB")
     if client is None or not (len(a) and len(b)):
         return _matrix(a, b, options, thread_count(n_threads))
-    a, b, _ = _in_one_precision(a, b)
+    a, b, _ = in_one_precision(a, b)
     symmetric = a is b and steps != "asymmetric" and not (open_begin or open_end)
     return _on_cluster(partial(_block, options), a, b, symmetric, client)
 
 
 def _matrix(a: Checked, b: Checked, options: Any, threads: int) -> NDArray[np.float64]:
     distances = np.empty((len(a), len(b)))
-    core.matrix(*_in_one_precision(a, b), distances, options, threads)
+    core.matrix(*in_one_precision(a, b), distances, options, threads)
     return distances
 
 
 def _block(options: Any, pair: tuple[Checked, Checked], threads: int) -> NDArray[np.float64]:
     """On a worker, where arrays may arrive from the network unaligned."""
-    return _matrix(*_as_collections(*pair, "AB"), options, threads)
+    return _matrix(*as_collections(*pair, "AB"), options, threads)
 
 
 def _on_cluster(
@@ -224,9 +154,9 @@ def dtw_nearest(
     ([[1, 0]], [[1.0, 3.0]])
     """
     options = radius, max_slope, metric, steps, penalty, open_begin, open_end
-    a, b = _as_collections(queries, candidates, ("queries", "candidates"))
+    a, b = as_collections(queries, candidates, ("queries", "candidates"))
     if not isinstance(k, Integral) or not 1 <= k <= len(b):
         raise ValueError(f"k must be from 1 to the number of candidates, {len(b)}; got {k!r}")
     found = Neighbors(np.empty((len(a), k), np.intp), np.empty((len(a), k)))
-    core.nearest(*_in_one_precision(a, b), *found, options, thread_count(n_threads))
+    core.nearest(*in_one_precision(a, b), *found, options, thread_count(n_threads))
     return found

@@ -48,9 +48,11 @@ def dtw(
     ----------
     a, b : array_like, shape (time,) or (time, dim)
         Their lengths n and m may differ. Frames with more axes, such as images, are flattened.
-        The work is done in float32 if both are float32, and otherwise in float64.
+        The work is done in float32 if both are float32 and have 16,384 frames at most, and
+        otherwise in float64. Large uint8 frames are compared in integers, with the same result.
     radius : int, optional
-        Sakoe-Chiba band: ``-radius - max(0, n-m) <= j-i <= radius + max(0, m-n)``.
+        Sakoe-Chiba band: ``-radius - max(0, n-m) <= j-i <= radius + max(0, m-n)``. With an open
+        end, the band is not widened to reach that end of a longer `b`. Both cannot be open.
     max_slope : float, optional
         Itakura band: seen from both corners, the path's slope stays within this factor of the
         diagonal's.
@@ -63,6 +65,7 @@ def dtw(
         Added to the cost for each step that does not advance both series by one frame.
     open_begin, open_end : bool
         Let the path begin, or end, at any frame of `b`. Set both to find `a` within `b`.
+        Under ``"symmetric2"``, `open_end` alone takes the end j of least ``cost / (n + j + 1)``.
     path_memory : int
         About how many bytes to spend on finding the path. Less takes longer, and changes no result.
     n_threads : int, optional

@@ -17,7 +17,16 @@ from refusals import accepts_some, refusable
 from warping_reference import generators, lengths, options
 
 from pynmf._core import dtw as core
-from pynmf.warping import dtw, dtw_distance, dtw_from_costs, dtw_matrix, dtw_nearest
+from pynmf.warping import (
+    DTWKMeans,
+    dtw,
+    dtw_average,
+    dtw_distance,
+    dtw_from_costs,
+    dtw_matrix,
+    dtw_nearest,
+    dtw_search,
+)
 
 ROUTES = {
     "path": lambda a, b, **chosen: dtw(a, b, **chosen).distance,
@@ -88,6 +97,32 @@ def test_open_ends_find_a_pattern_in_a_long_series():
     result = dtw(pattern, long, open_begin=True, open_end=True)
     assert result.cost == 0
     np.testing.assert_array_equal(result.path[:, 1], np.repeat(np.arange(31_000, 31_100), 2))
+
+
+@each_route
+@pytest.mark.parametrize("end", ["open_begin", "open_end"])
+def test_a_radius_limits_the_warp_at_an_open_end(distance, end):
+    a = np.arange(20.0)
+    slow = np.repeat(a, 5)
+    assert distance(a, slow, radius=80, **{end: True}) == 0
+    assert distance(a, slow, radius=3, **{end: True}) > 20
+
+
+@each_route
+def test_an_open_end_under_symmetric2_has_the_least_cost_for_its_length(distance):
+    """Stopping at once costs 4 in 2 frames, and going on costs 7 in 5."""
+    assert distance([0], [2, 1, 1, 1], steps="symmetric2", open_end=True) == np.sqrt(7)
+
+
+def test_long_float32_series_keep_their_precision():
+    a, b = np.zeros(300_000, np.float32), np.full(300_000, 0.3, np.float32)
+    right = pytest.approx(0.3 * np.sqrt(len(a)), rel=1e-6)
+    assert dtw(a, b, 2).distance == dtw_distance(a, b, 2) == right
+    assert dtw_matrix([a], [b] * 4, 2)[0, 3] == dtw_nearest([a], [b] * 4, 2).distances == right
+    costs = np.broadcast_to(b[:1], (len(a), len(a)))
+    assert dtw_from_costs(costs, 0).cost == pytest.approx(0.3 * len(a), rel=1e-6)
+    result = dtw_from_costs(costs[:, :9], steps="symmetric2", penalty=0.5)
+    assert result.cost == pytest.approx(0.3 * (len(a) + 8) + 0.5 * (len(a) - 9), rel=1e-4)
 
 
 @each_route
@@ -163,6 +198,8 @@ def test_too_many_pairs_fail_before_any_work():
         (lambda: dtw([1], [1], True), "radius must be"),
         (lambda: dtw([1], [1], max_slope=0), "max_slope must be"),
         (lambda: dtw([1], [1], max_slope=2, open_end=True), "max_slope pins both ends"),
+        (lambda: dtw([1], [1], 1, open_begin=True, open_end=True), "radius needs a closed end"),
+        (lambda: dtw(np.uint8([1]), np.uint8([])), "b is empty"),
         (lambda: dtw([1], [1], metric="l2"), "metric must be one of 'squared', .*got 'l2'"),
         (lambda: dtw([1], [1], steps=2), "steps must be one of"),
         (lambda: dtw([1], [1], penalty=-1), "penalty must be"),
@@ -228,6 +265,9 @@ def test_the_raw_bindings_answer_or_refuse(a, b, single, rows, cols):
         lambda: core.path(a, b, plain, 0, 0)[1],
         lambda: core.distance(a, b, plain[: 7 - rows % 2], cols),
         lambda: core.from_costs(a, plain, 0, 0)[1],
+        lambda: core.search(a, b, rows, single, plain, 0)[1],
+        lambda: core.average([a] * rows, single, b if cols else None, 3, 0, plain, 0),
+        lambda: core.kmeans([a, b][:rows], single, cols, 1, 3, 0, 0, plain, 0)[2],
         lambda: core.matrix(a, [b] * cols, single, out, plain, 0) or out,
         lambda: core.nearest([a] * rows, [b, b], single, indices, out, plain, 0) or out,
     ):
@@ -243,8 +283,12 @@ def test_the_raw_bindings_answer_or_refuse(a, b, single, rows, cols):
         lambda x, n: dtw_matrix(x.reshape(10_000, -1), n_threads=n),
         lambda x, n: dtw_matrix([x[:9], x], [x], n_threads=n),
         lambda x, n: dtw_nearest(x.reshape(400, -1), -x.reshape(400, -1), n_threads=n),
+        lambda x, n: dtw(*np.broadcast_to(np.uint8(1), (2, 2000, 200_000)), n_threads=n),
+        lambda x, n: dtw_search(-x[:2000], x, n_threads=n),
+        lambda x, n: dtw_average(x.reshape(100, -1), init=x[:9000], n_threads=n),
+        lambda x, n: DTWKMeans(50, n_threads=n).fit(x.reshape(1000, -1)),
     ],
-    ids=["pair", "many pairs", "one long pair among short", "nearest"],
+    ids=["pair", "many pairs", "one long pair", "nearest", "bytes", "search", "average", "k-means"],
 )
 def test_ctrl_c_stops_a_long_call(call, n_threads):
     series = np.random.default_rng(0).normal(size=1_000_000)

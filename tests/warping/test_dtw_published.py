@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import zscore
 from warping_reference import METRICS
 
-from pynmf.warping import dtw, dtw_from_costs, dtw_matrix, dtw_nearest
+from pynmf.warping import DTWNeighborsClassifier, dtw, dtw_from_costs, dtw_matrix
 
 
 @pytest.mark.parametrize("name", ["Coffee", "GunPoint", "PigCVP"])
@@ -21,10 +21,8 @@ def test_nearest_neighbour_errors_of_the_ucr_archive(data, name):
     test, train = (zscore(ucr[part], axis=1) for part in ("X_test", "X_train"))
     radius = int(percent * train.shape[1] / 100)
     for band, error in (0, row["ED (w=0)"]), (radius, learned), (None, row["DTW (w=100)"]):
-        nearest = dtw_nearest(test, train, band).indices[:, 0]
-        assert np.mean(ucr["y_train"][nearest] != ucr["y_test"]) == pytest.approx(
-            float(error), abs=5e-5
-        )
+        model = DTWNeighborsClassifier(radius=band).fit(train, ucr["y_train"])
+        assert 1 - model.score(test, ucr["y_test"]) == pytest.approx(float(error), abs=5e-5)
 
 
 def test_two_performances_of_schubert_meet_at_the_bars(data):
@@ -66,6 +64,7 @@ def test_agrees_with_tslearn(shapes, ours, theirs, monkeypatch):
     [
         {"steps": "symmetric1"},
         {"steps": "symmetric2"},
+        {"steps": "symmetric2", "open_end": True},
         {"steps": "asymmetric"},
         {"steps": "asymmetric", "open_end": True},
         {"steps": "asymmetric", "open_begin": True, "open_end": True},

@@ -70,7 +70,8 @@ def test_cost_matrices_match_the_reference(isa, rng, n, m, dtype, chosen, memory
     costs = rng.integers(data.draw(st.sampled_from([0, -3])), 6, (n, m)).astype(dtype)
     costs[rng.random((n, m)) < data.draw(st.sampled_from([0, 0.05]))] = np.inf
     cost, path = reference.warp(costs, **chosen)
-    costs[~reference.band(n, m, chosen["radius"], chosen.get("max_slope"))] = np.nan
+    limits = {name: value for name, value in chosen.items() if name not in ("steps", "penalty")}
+    costs[~reference.band(n, m, **limits)] = np.nan
     costs = data.draw(
         st.sampled_from([costs, np.asfortranarray(costs), np.flip(np.flip(costs) + 0)])
     )
@@ -105,3 +106,47 @@ def test_long_pairs_ignore_threads_and_memory(isa, rng, n, ratio, dtype, chosen,
     ):
         assert other.cost == result.cost
         np.testing.assert_array_equal(other.path, result.path)
+
+
+@settings(on_each_isa, max_examples=12)
+@given(generators, precisions, st.sampled_from(["symmetric1", "symmetric2"]), memories, st.data())
+def test_near_copies_are_pruned_without_a_change(isa, rng, dtype, steps, memory, data):
+    """A cost matrix is never pruned. The delay may lead the path out of the first, narrow band."""
+    delay, extra = data.draw(st.sampled_from([0, 5, 300])), data.draw(st.integers(-40, 40))
+    chosen = {"steps": steps, "penalty": data.draw(st.sampled_from([0, 0.5]))}
+    a = rng.integers(-2, 3, 2400).cumsum().astype(dtype)
+    b = np.r_[a[:900], np.repeat(a[900], delay + 40 + extra), a[900 : 2360 - delay]]
+    b[rng.integers(len(b), size=data.draw(st.sampled_from([0, 50])))] += 1
+    expected = dtw_from_costs(np.square(a[:, None] - b), **chosen)
+    for n_threads in 1, 3:
+        result = dtw(a, b, path_memory=memory, n_threads=n_threads, **chosen)
+        assert result.cost == expected.cost
+        np.testing.assert_array_equal(result.path, expected.path)
+    assert dtw_distance(a, b, **chosen) == np.sqrt(expected.cost)
+
+
+@pytest.mark.filterwarnings("ignore:each series is one frame")
+@settings(on_each_isa, max_examples=60)
+@given(generators, lengths(160), options(), st.sampled_from(reference.METRICS), st.data())
+def test_bytes_give_the_bits_of_float64(isa, rng, n, chosen, metric, data):
+    m = data.draw(reference.second_length(n, 160))
+    dims = data.draw(st.sampled_from([3, 128, 131, 1025]))
+    a, b = (rng.integers(0, 256, (length, dims), np.uint8) for length in (n, m))
+    a = data.draw(st.sampled_from([a, a[::-1, ::-1], np.asfortranarray(a)]))
+    chosen = {**chosen, "metric": metric}
+    try:
+        expected = dtw(a.astype(float), b.astype(float), **chosen)
+    except ValueError:
+        with pytest.raises(ValueError, match="no path"):
+            dtw(a, b, **chosen)
+        return
+    result = dtw(a, b, n_threads=data.draw(st.sampled_from([1, 3])), **chosen)
+    assert result.cost == expected.cost
+    assert result.distance == expected.distance == dtw_distance(a, b, **chosen)
+    np.testing.assert_array_equal(result.path, expected.path)
+
+
+def test_sums_of_bytes_pass_32_bits(isa):
+    white = np.full((4, 300, 300), 255, np.uint8)
+    assert dtw(white, 0 * white).cost == white.size * 255**2
+    assert dtw(white, white - 1).cost == white.size

@@ -1,14 +1,16 @@
 // Exact dynamic time warping.
 //
 // A series is a View with one row a frame: {data, length, 1} is a scalar series. Sums are kept in
-// the precision of the input. Results do not depend on the number of threads. Bad arguments throw
-// std::invalid_argument.
+// the precision of the input, but in double for a long series of floats. Results do not depend on
+// the number of threads. Bad arguments throw std::invalid_argument.
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <span>
 #include <vector>
 
+#include "pynmf/matrix.hpp"
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 
@@ -32,7 +34,8 @@ enum class DtwSteps {
 
 struct DtwOptions {
   /// Sakoe-Chiba band: for lengths n and m, -radius - max(0, n-m) <= j-i <= radius + max(0, m-n).
-  /// Negative for none.
+  /// Negative for none. If m > n and one end is open, the band is that around the diagonal through
+  /// the closed corner. With both ends open it is refused.
   Index radius = -1;
   /// Itakura band: seen from both corners, the path's slope stays within this factor (at least 1)
   /// of the diagonal's. 0 for none.
@@ -41,7 +44,8 @@ struct DtwOptions {
   DtwSteps steps = DtwSteps::symmetric1;
   /// Added to the cost for each step that is not diagonal.
   double penalty = 0;
-  /// The path may begin, or end, at any frame of b. It always covers all of a.
+  /// The path may begin, or end, at any frame of b. It always covers all of a. Under
+  /// symmetric2 and a closed beginning, the end j is that of the least cost / (n + j + 1).
   bool open_begin = false;
   bool open_end = false;
   /// About how many bytes to spend on finding the path. Less takes longer, and changes no result.
@@ -74,6 +78,12 @@ double dtw_distance(View<const double> a, View<const double> b, const DtwOptions
 double dtw_distance(View<const float> a, View<const float> b, const DtwOptions& = {},
                     const Execution& = {});
 
+/// For 8-bit frames. The result is that of copies in double; large frames are compared in integers.
+DtwResult dtw(View<const std::uint8_t> a, View<const std::uint8_t> b, const DtwOptions& = {},
+              const Execution& = {});
+double dtw_distance(View<const std::uint8_t> a, View<const std::uint8_t> b, const DtwOptions& = {},
+                    const Execution& = {});
+
 /// Series of any lengths, with frames of one size.
 template <class T>
 using SeriesList = std::span<const View<const T>>;
@@ -91,6 +101,70 @@ void dtw_nearest(SeriesList<double> queries, SeriesList<double> candidates, View
                  View<double> distances, const DtwOptions& = {}, const Execution& = {});
 void dtw_nearest(SeriesList<float> queries, SeriesList<float> candidates, View<Index> indices,
                  View<double> distances, const DtwOptions& = {}, const Execution& = {});
+
+// The calls below take a band and a penalty. They refuse other metrics, other steps and open ends.
+
+struct DtwSearchOptions {
+  DtwOptions warp = {};
+  /// The most matches to find.
+  Index k = 1;
+  /// Gives each dimension of the pattern, and of each window, mean 0 and variance 1. One that is
+  /// constant becomes zeros.
+  bool normalize = true;
+};
+
+struct DtwMatch {
+  Index start = 0;
+  double distance = 0;
+};
+
+/// The windows of `series`, as long as the pattern, that are nearest to it. Each is the nearest of
+/// those that overlap none before it; ties go to the earlier. Fewer than k if none is left.
+std::vector<DtwMatch> dtw_search(View<const double> pattern, View<const double> series,
+                                 const DtwSearchOptions& = {}, const Execution& = {});
+std::vector<DtwMatch> dtw_search(View<const float> pattern, View<const float> series,
+                                 const DtwSearchOptions& = {}, const Execution& = {});
+
+struct DtwAverageOptions {
+  DtwOptions warp = {};
+  /// The first guess, which sets the length. Without data, the result has the median length.
+  View<const double> init = {};
+  Index max_iter = 100;
+  /// Stops when an iteration lowers the sum of costs by at most this share of it.
+  double tol = 1e-5;
+};
+
+/// A series whose sum of costs to the others is a local minimum, by barycentre averaging.
+Matrix dtw_average(SeriesList<double> series, const DtwAverageOptions& = {}, const Execution& = {});
+Matrix dtw_average(SeriesList<float> series, const DtwAverageOptions& = {}, const Execution& = {});
+
+struct DtwKMeansOptions {
+  DtwOptions warp = {};
+  Index n_clusters = 8;
+  /// How many starts to try. The least inertia wins.
+  Index n_init = 1;
+  Index max_iter = 100;
+  /// Stops when no series changes cluster, and the inertia falls by at most this share of it.
+  double tol = 1e-4;
+  std::uint64_t seed = 0;
+};
+
+struct DtwClusters {
+  /// Each has the length of the series that it started from.
+  std::vector<Matrix> centers;
+  /// The nearest centre to each series, as dtw_nearest finds it.
+  std::vector<Index> labels;
+  /// The sum of the costs from the series to their centres.
+  double inertia = 0;
+  Index iterations = 0;
+  bool converged = false;
+};
+
+/// k-means with barycentres for means, from a k-means++ start.
+DtwClusters dtw_kmeans(SeriesList<double> series, const DtwKMeansOptions& = {},
+                       const Execution& = {});
+DtwClusters dtw_kmeans(SeriesList<float> series, const DtwKMeansOptions& = {},
+                       const Execution& = {});
 
 }  // namespace pynmf
 #pragma GCC visibility pop

@@ -27,6 +27,61 @@ T total(const T* b, Index size, Envelope<T> box, DtwMetric metric) {
   return metric == DtwMetric::euclidean ? root(sum) : sum;
 }
 
+template <class T, bool absolute>
+PYNMF_INLINE void add_means(const T* means, const MeanBox<T>* boxes, Index size, T* bounds) {
+  constexpr int L = lanes<T>, N = tile_candidates / L < 8 ? tile_candidates / L : 8;
+  for (Index first = 0; first < tile_candidates; first += N * L) {
+    Vec<T> sums[N] = {};
+    for (Index i = 0; i < size; ++i) {
+      const MeanBox<T> box = boxes[i];
+      PYNMF_UNROLL
+      for (int v = 0; v < N; ++v) {
+        const Vec<T> gap = gap_to(box, load(means + i * tile_candidates + first + v * L));
+        sums[v] += box.weight * (absolute ? gap : gap * gap);
+      }
+    }
+    PYNMF_UNROLL
+    for (int v = 0; v < N; ++v) store(bounds + first + v * L, sums[v]);
+  }
+}
+
+template <class T>
+void coarse(const T* means, const MeanBox<T>* boxes, Index size, DtwMetric metric, T* bounds) {
+  if (metric == DtwMetric::absolute) return add_means<T, true>(means, boxes, size, bounds);
+  add_means<T, false>(means, boxes, size, bounds);
+  if (metric == DtwMetric::euclidean)
+    for (Index i = 0; i < tile_candidates; ++i) bounds[i] = root(bounds[i]);
+}
+
+template <class T>
+T second_pass(View<const T> a, View<const T> b, Envelope<T> box, Index below, Index above,
+              DtwMetric metric, T* memory) {
+  constexpr int L = lanes<T>;
+  const Index dims = a.cols, width = below + above + 1, size = (a.rows + width - 1) * dims;
+  T *const lower = memory, *const upper = memory + size + L;
+  // The end frames of b are not moved, since their boxes hold only the corner cells. They also
+  // stand for the frames beyond them.
+  const Index begin = (below + 1) * dims, end = (below + b.rows - 1) * dims;
+  for (Index k = 0; k < dims; ++k) {
+    for (Index i = k; i < begin; i += dims) lower[i] = b(0, k);
+    for (Index i = end + k; i < size + L; i += dims) lower[i] = b(b.rows - 1, k);
+  }
+  for (Index i = dims; i < (b.rows - 1) * dims; ++i)
+    lower[below * dims + i] = min(max(b.data[i], box.lower[i]), box.upper[i]);
+  __builtin_memcpy(upper, lower, (size + L) * sizeof(T));
+  // Each round doubles the number of frames that an entry covers.
+  for (Index span = 1, shift; span < width; span += shift) {
+    shift = min(span, width - span);
+    for (Index i = 0; i < size - (span + shift - 1) * dims; i += L) {
+      store(lower + i, min(load(lower + i), load(lower + i + shift * dims)));
+      store(upper + i, max(load(upper + i), load(upper + i + shift * dims)));
+    }
+  }
+  // The corner cells have paid for the first and last frames of a.
+  return total(a.data + dims, max<Index>(a.rows - 2, 0) * dims, {lower + dims, upper + dims},
+               metric);
+}
+
 template <class T>
 void tails(const Problem<T>& p, const T* lengths, Envelope<T> box, T* tails) {
   using V = Vec<T>;
@@ -61,7 +116,8 @@ template <class T>
 template <Isa>
 const BoundKernels<T>& BoundKernels<T>::compiled() {
   namespace warp = PYNMF_ISA::warp;
-  static constexpr BoundKernels table{warp::total<T>, warp::tails<T>, warp::count_dead<T>};
+  static constexpr BoundKernels table{warp::coarse<T>, warp::total<T>, warp::second_pass<T>,
+                                      warp::tails<T>, warp::count_dead<T>};
   return table;
 }
 

@@ -2,7 +2,11 @@
 //
 // A path visits every frame of the candidate b, and matches it with a frame of the query that lies
 // in the band. So it pays at least the cost from that frame of b to the box around those frames of
-// the query: the Keogh bound.
+// the query: the Keogh bound. Two more bounds derive from it.
+//   - The cost to a box is convex, so a segment of b pays at least its length times the cost from
+//     its mean to its mean box. That coarse bound is cheap, and is found for a candidate a lane.
+//   - Once b is moved into the boxes, each frame of the query still pays the cost to the box around
+//     the moved frames that it can meet. That adds to the Keogh bound (Lemire's second pass).
 #pragma once
 
 #include "dtw/strip.hpp"
@@ -16,10 +20,25 @@ struct Envelope {
   const T* upper;
 };
 
+// The mean box of a segment in one dimension, and the weight of a mean's excess over it.
+template <class T>
+struct MeanBox {
+  T lower, upper, weight;
+};
+
+// The means of this many candidates lie together, as [segment][dim][candidate].
+constexpr Index tile_candidates = 32;
+
 template <class T>
 struct BoundKernels {
+  // The coarse bounds of a tile of candidates, which have `size` means each. NaN adds nothing.
+  void (*coarse)(const T* means, const MeanBox<T>*, Index size, DtwMetric, T* bounds);
   // A bound on the whole cost, for the `size` contiguous values of one candidate.
   T (*total)(const T* b, Index size, Envelope<T>, DtwMetric);
+  // The second pass, for contiguous series and a band -below <= j - i <= above. It needs
+  // 2 * ((a.rows + below + above) * dims + lanes) values of memory.
+  T (*second_pass)(View<const T> a, View<const T> b, Envelope<T>, Index below, Index above,
+                   DtwMetric, T* memory);
   // For candidates packed in lanes, vector j of `tails` gets the bound for the frames after j.
   void (*tails)(const Problem<T>&, const T* lengths, Envelope<T>, T* tails);
   // Of `count` vectors, `direction` (1 or -1) apart: how many in a row have values + tails above

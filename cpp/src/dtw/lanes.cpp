@@ -80,7 +80,8 @@ void Lanes<T>::plan(Index rows) {
     effort_alone_ += Effort(all.tall, windows_[window_of[lane]], dims).for_one_pair() +
                      double(2 * (rows + cols(lane)) * dims + 1000);
   }
-  if (std::max(rows, problem_.b_length) * dims > most_values) {
+  if (std::max(rows, problem_.b_length) * dims > most_values ||
+      needs_double<T>(rows, problem_.b_length, options_)) {
     effort_ = infinity<double>;
     return;
   }
@@ -211,8 +212,10 @@ void Lanes<T>::read_costs(const Strip<T>& last, T* costs) const {
   for (std::size_t lane = 0; lane < members_.size(); ++lane) {
     const Index corner = rows_ + members_[lane].rows - 2;
     const Index from = options_.open_end ? last.begin : std::max(corner, last.begin);
-    for (Index t = from; t <= corner; ++t)
-      costs[lane] = std::min(costs[lane], last.tap[(t - last.begin) * kernel_.lanes + lane]);
+    BestEnd end;
+    for (Index t = from; t <= std::min(corner, last.end - 1); ++t)
+      end.offer(last.tap[(t - last.begin) * kernel_.lanes + lane], t, options_);
+    costs[lane] = T(end.cost);
   }
 }
 

@@ -1,13 +1,25 @@
 core_sources += files(
+  'average.cpp',
   'batch.cpp',
+  'bytes.cpp',
+  'cascade.cpp',
   'diagonals.cpp',
+  'kmeans.cpp',
   'lanes.cpp',
   'matrix.cpp',
   'nearest.cpp',
   'pair.cpp',
+  'search.cpp',
   'series.cpp',
   'soft_warp.cpp',
   'sweep.cpp',
   'window.cpp',
 )
-kernel_sources += files('bounds.cpp', 'diagonals_kernel.cpp', 'soft_step.cpp', 'strip.cpp')
+kernel_sources += files(
+  'bounds.cpp',
+  'byte_kernels.cpp',
+  'diagonals_kernel.cpp',
+  'soft_step.cpp',
+  'strip.cpp',
+  'window_kernels.cpp',
+)

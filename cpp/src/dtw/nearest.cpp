@@ -1,164 +1,128 @@
-// Exact nearest neighbours. Candidates are tried in the order of their lower bounds, a few at a
-// time, and only on the cells through which a path can still beat the k-th best so far.
+// Exact nearest neighbours. The candidates' segment means are found once, and give each query a
+// coarse bound on all of them. The cascade examines those that it leaves.
 #include <deque>
 #include <limits>
 
 #include "dtw/batch.hpp"
-#include "dtw/lanes.hpp"
+#include "dtw/cascade.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace {
 
 using namespace warping;
-using Neighbour = std::pair<double, Index>;  // A distance, or a bound on a cost, and its candidate.
 
-// The values of a series as [frame][dim].
+// The means of the candidates' segments, in tiles. A segment that a candidate does not fill is NaN.
 template <class T>
-const T* contiguous(View<const T> series, std::vector<T>& copy) {
-  if (series.row_stride == series.cols && (series.col_stride == 1 || series.cols == 1))
-    return series.data;
-  copy.resize(series.rows * series.cols);
-  for (Index i = 0; i < series.rows; ++i)
-    for (Index k = 0; k < series.cols; ++k) copy[i * series.cols + k] = series(i, k);
-  return copy.data();
+class Means {
+ public:
+  Means(const Collection<T>& candidates, const Execution& execution)
+      : edges(segment_edges(std::lround(candidates.mean_length()))),
+        size((edges.size() - 1) * candidates.dims()),
+        values_(round_up(candidates.size(), tile_candidates) * size) {
+    const Index tiles = values_.size() / (size * tile_candidates);
+    const double flops = 4.0 * double(candidates.size() * edges.back() * candidates.dims());
+    parallel_for(execution, tiles, team_size(execution, tiles, flops), [&](Index index, int) {
+      const Index first = index * tile_candidates;
+      T* const tile = &values_[first * size];
+      std::fill_n(tile, size * tile_candidates, std::numeric_limits<T>::quiet_NaN());
+      for (Index q = first; q < std::min(first + tile_candidates, candidates.size()); ++q)
+        summarise(candidates[q], tile + (q - first));
+    });
+  }
+
+  // The tile that begins with this candidate.
+  const T* tile(Index first) const { return &values_[first * size]; }
+  // Relative to the largest value in a segment.
+  double error() const {
+    return 4 * (std::sqrt(double(edges.back())) * 0x1p-52 + std::numeric_limits<T>::epsilon());
+  }
+
+  const std::vector<Index> edges;
+  const Index size;  // How many means a candidate has.
+
+ private:
+  void summarise(View<const T> series, T* out) const {
+    for (std::size_t end = 1; end < edges.size() && edges[end] <= series.rows; ++end) {
+      const double share = 1 / double(edges[end] - edges[end - 1]);
+      for (Index k = 0; k < series.cols; ++k, out += tile_candidates) {
+        double mean = 0;
+        for (Index j = edges[end - 1]; j < edges[end]; ++j) mean += share * series(j, k);
+        *out = T(mean);
+      }
+    }
+  }
+
+  Buffer<T> values_;
+};
+
+// Adds an entry to a heap of the `most` least ones.
+void keep_least(std::vector<Neighbour>& heap, Neighbour entry, Index most) {
+  heap.push_back(entry);
+  std::ranges::push_heap(heap);
+  if (Index(heap.size()) <= most) return;
+  std::ranges::pop_heap(heap);
+  heap.pop_back();
 }
 
 // One thread's searches.
 template <class T>
-class Search {
+class Search final : Candidates<T> {
  public:
-  Search(const Collection<T>& candidates, const std::vector<Index>& lengths, Index k,
-         const DtwOptions& options)
+  Search(const Collection<T>& candidates, const Means<T>& means, const std::vector<Index>& lengths,
+         Index k, const DtwOptions& options)
       : candidates_(candidates),
-        lengths_(lengths),
+        means_(means),
         k_(k),
-        options_(options),
         metric_(make_problem<T>(candidates.dims(), options).metric),
-        lanes_(candidates.dims(), options) {}
+        cascade_(candidates.dims(), lengths, options) {}
 
   // The k nearest of the candidates from `begin` to `end`, in no order.
   const std::vector<Neighbour>& run(View<const T> query, Index begin, Index end,
                                     const Execution& execution) {
-    const Envelope<T> envelope = enclose(query);
+    cascade_.set_query(query);
     best_.clear();
-    const double ceiling = rank(query, envelope, begin, end, execution);
-    for (auto next = queue_.begin(); next != queue_.end();) {
-      const T limit = this->limit(query, ceiling);
-      View<const T> members[max_lanes];
-      std::size_t count = 0;
-      const auto first = next;
-      for (; int(count) < lanes_.count() && next != queue_.end() && !(next->first > limit); ++next)
-        members[count++] = candidates_[next->second];
-      if (count == 0) break;
-      double distances[max_lanes];
-      lanes_.assign({members, count});
-      lanes_.warp(query, distances, execution, {limit, envelope});
-      for (std::size_t lane = 0; lane < count; ++lane) offer({distances[lane], first[lane].second});
-    }
+    const T* const bounds = coarse_bounds(begin, end);
+
+    // The few lowest bounds give a limit, which keeps most of the others out of the queue.
+    const Index few = k_ + 2 * Lanes<T>::count() - 1;
+    for (Index q = begin; q < end; ++q)
+      if (Index(queue_.size()) < few || bounds[q] < queue_.front().first)
+        keep_least(queue_, {bounds[q], q}, few);
+    const Neighbour last = queue_.front();
+    cascade_.run(queue_, *this, execution);
+
+    const T limit = cascade_.limit(worst());
+    for (Index q = begin; q < end; ++q)
+      if (bounds[q] <= limit && Neighbour(bounds[q], q) > last) queue_.emplace_back(bounds[q], q);
+    cascade_.run(queue_, *this, execution);
     return best_;
   }
 
  private:
-  // The box around the frames of the query that each frame of any candidate can meet.
-  Envelope<T> enclose(View<const T> query) {
-    const Index dims = query.cols, cols = lengths_.back();
-    if (query.rows != rows_) join_windows(query.rows);
-    // Where a path may skip frames of the candidate, nothing is known.
-    const bool skips = !is_symmetric(options_);
-    lower_.assign(cols * dims, -infinity<T>);
-    upper_.assign(cols * dims, infinity<T>);
-    for (Index k = 0; k < dims && !skips; ++k) {
-      slide(query.block(0, k, query.rows, 1), &lower_[k], dims, std::less<T>());
-      slide(query.block(0, k, query.rows, 1), &upper_[k], dims, std::greater<T>());
-    }
-    return {lower_.data(), upper_.data()};
+  const T* coarse_bounds(Index begin, Index end) {
+    const auto coarse = kernels<BoundKernels<T>>().coarse;
+    const auto boxes = cascade_.template mean_boxes<T>(means_.edges, means_.error());
+    T* const bounds = bounds_.reserve(round_up(end, tile_candidates));
+    for (Index q = begin - begin % tile_candidates; q < end; q += tile_candidates)
+      coarse(means_.tile(q), boxes.data(), means_.size, metric_, bounds + q);
+    return bounds;
   }
 
-  void join_windows(Index rows) {
-    first_.assign(rows, max_length);
-    last_.assign(rows, 0);
-    for (const Index cols : lengths_) {
-      const Window window(rows, cols, options_);
-      for (Index i = 0; i < rows; ++i) {
-        first_[i] = std::min(first_[i], window.first(i));
-        last_[i] = std::max(last_[i], window.last(i));
-      }
-    }
-    rows_ = rows;
+  View<const T> fetch(Index candidate, Buffer<T>& memory) override {
+    return contiguous(candidates_[candidate], memory);
   }
-
-  // For each column, the best of the values whose rows hold it.
-  template <class Better>
-  void slide(View<const T> values, T* out, Index stride, Better better) {
-    contenders_.resize(rows_);
-    Index front = 0, back = 0;
-    for (Index i = 0, j = 0; j < lengths_.back(); ++j) {
-      for (; i < rows_ && first_[i] <= j; ++i) {
-        while (back > front && !better(values(contenders_[back - 1], 0), values(i, 0))) --back;
-        contenders_[back++] = i;
-      }
-      while (front < back && last_[contenders_[front]] < j) ++front;
-      if (front < back) out[j * stride] = values(contenders_[front], 0);
-    }
+  double worst() const override {
+    return Index(best_.size()) == k_ ? best_.front().first : infinity<double>;
   }
-
-  // Queues the candidates by their lower bounds. Returns a cost that k of them do not exceed.
-  double rank(View<const T> query, Envelope<T> envelope, Index begin, Index end,
-              const Execution& execution) {
-    const auto total = kernels<BoundKernels<T>>().total;
-    const T* own = contiguous(query, query_copy_);
-    queue_.clear();
-    diagonals_.clear();
-    for (Index q = begin; q < end; ++q) {
-      if (q % 256 == 255) execution.poll();
-      const View<const T> candidate = candidates_[q];
-      const T* values = contiguous(candidate, copy_);
-      const Index size = candidate.rows * candidate.cols;
-      queue_.emplace_back(total(values, size, envelope, metric_), q);
-      if (candidate.rows == query.rows && metric_ != DtwMetric::euclidean)
-        diagonals_.push_back(total(values, size, {own, own}, metric_));
-    }
-    double ceiling = infinity<double>;
-    if (Index(diagonals_.size()) >= k_) {
-      std::ranges::nth_element(diagonals_, diagonals_.begin() + k_ - 1);
-      ceiling = diagonals_[k_ - 1] * (options_.steps == DtwSteps::symmetric2 ? 2.0 : 1.0);
-    }
-    const T limit = this->limit(query, ceiling);
-    std::erase_if(queue_, [&](Neighbour entry) { return entry.first > limit; });
-    std::ranges::sort(queue_);
-    return ceiling;
-  }
-
-  // A cost above which no candidate is among the nearest, whatever the rounding.
-  T limit(View<const T> query, double ceiling) const {
-    double distance = to_distance(ceiling, options_.metric);
-    if (Index(best_.size()) == k_) distance = std::min(distance, best_.front().first);
-    distance = std::max(distance, 2 * least_safe<T>);
-    const double terms = double(query.rows + lengths_.back()) * double(query.cols) + 8;
-    const double slack = std::exp(4 * terms * std::numeric_limits<T>::epsilon());
-    if (distance * slack > most_safe<T> / 2) return infinity<T>;
-    return T(slack * (options_.metric == DtwMetric::squared ? distance * distance : distance));
-  }
-
-  void offer(Neighbour neighbour) {
-    best_.push_back(neighbour);
-    std::ranges::push_heap(best_);
-    if (Index(best_.size()) <= k_) return;
-    std::ranges::pop_heap(best_);
-    best_.pop_back();
-  }
+  void offer(Neighbour neighbour) override { keep_least(best_, neighbour, k_); }
 
   const Collection<T>& candidates_;
-  const std::vector<Index>& lengths_;  // Those of the candidates, rising.
+  const Means<T>& means_;
   const Index k_;
-  const DtwOptions& options_;
   const DtwMetric metric_;
-  Lanes<T> lanes_;
-
-  Index rows_ = 0;
-  std::vector<Index> first_, last_, contenders_;
-  std::vector<T> lower_, upper_, diagonals_, copy_, query_copy_;
+  Cascade<T> cascade_;
+  Buffer<T> bounds_;
   std::vector<Neighbour> queue_, best_;
 };
 
@@ -186,9 +150,10 @@ void nearest(SeriesList<T> query_list, SeriesList<T> candidate_list, View<Index>
   const int threads =
       team_size(execution, pairs, flops_per_pair(queries, candidates, options) * double(pairs) / 4);
   const Index shares = std::min((threads + count - 1) / count, candidates.size());
+  const Means<T> means(candidates, execution);
   std::deque<Search<T>> searches;
   for (int thread = 0; thread < threads; ++thread)
-    searches.emplace_back(candidates, lengths, k, options);
+    searches.emplace_back(candidates, means, lengths, k, options);
   std::vector<std::vector<Neighbour>> found(count * shares);
   const std::vector<Index> order = queries.by_length();
   const auto run = [&](Index task, int thread, const Execution& own) {

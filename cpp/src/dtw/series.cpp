@@ -16,13 +16,6 @@ void each_value(View<T> series, Visit visit) {
     for (Index k = 0; k < series.cols; ++k) visit(series(i, k), i, k);
 }
 
-template <class T>
-double largest_magnitude(View<const T> series) {
-  T largest = 0;
-  each_value(series, [&](T value, Index, Index) { largest = std::max(largest, std::abs(value)); });
-  return largest;
-}
-
 // Whether two values can differ by less than least_safe without being equal.
 template <class T>
 bool has_tiny_values(View<const T> series) {
@@ -43,6 +36,19 @@ View<const T> with_whole_frames(View<const T> series, Buffer<T>& copy) {
   return {copy.data(), series.rows, series.cols, stride};
 }
 
+// The cost within a narrow band, or infinity if that would be much of the work. It is no less than
+// the true cost, to the last bit, and for near copies it rules out most cells.
+template <class T>
+T cost_near_diagonal(View<const T> a, View<const T> b, DtwOptions options, bool along_frames,
+                     const Execution& execution) {
+  const Index cells = breadth(a.rows, b.rows, options.radius);
+  options.radius = cells / 256;
+  if (cells < 2 * longest_slab || !suits_diagonals(options) ||
+      breadth(a.rows, b.rows, options.radius) > cells / 16)
+    return infinity<T>;
+  return T(Sweep<T>(a, b, options, along_frames, execution).solve(false).cost);
+}
+
 template <class T>
 DtwResult solve_once(View<const T> a, View<const T> b, const DtwOptions& options, bool with_path,
                      const Execution& execution) {
@@ -53,7 +59,8 @@ DtwResult solve_once(View<const T> a, View<const T> b, const DtwOptions& options
     return solve_diagonals(a, b, options, route.along_frames, with_path);
   // Strips would be mostly outside so short a b. Without a path, no tie can tell.
   if (!with_path && b.rows < 16 && a.rows > b.rows && suits_diagonals(options)) std::swap(a, b);
-  return Sweep<T>(a, b, options, route.along_frames, execution).solve(with_path);
+  const T ceiling = cost_near_diagonal(a, b, options, route.along_frames, execution);
+  return Sweep<T>(a, b, options, route.along_frames, execution).solve(with_path, ceiling);
 }
 
 template <class T>
@@ -112,6 +119,13 @@ void check_finite(View<const T> series, Name name) {
 }
 
 template <class T>
+double largest_magnitude(View<const T> series) {
+  T largest = 0;
+  each_value(series, [&](T value, Index, Index) { largest = std::max(largest, std::abs(value)); });
+  return largest;
+}
+
+template <class T>
 void Frames<T>::normalise() {
   const Index dims = view.cols;
   const double length = std::sqrt(0.5);
@@ -138,6 +152,8 @@ bool out_of_range(double distance, View<const T> a, View<const T> b) {
 template <class T>
 DtwResult solve_pair(View<const T> a, View<const T> b, const DtwOptions& options, bool with_path,
                      const Execution& execution) {
+  if (needs_double<T>(a.rows, b.rows, options))
+    return rescaled(1, a, b, options, with_path, execution);
   DtwResult result = solve_once(a, b, options, with_path, execution);
   result.distance = to_distance(result.cost, options.metric);
   if (!out_of_range(result.distance, a, b)) return result;
@@ -146,6 +162,7 @@ DtwResult solve_pair(View<const T> a, View<const T> b, const DtwOptions& options
 
 #define INSTANTIATE(T)                                                                 \
   template void check_finite(View<const T>, Name);                                     \
+  template double largest_magnitude(View<const T>);                                    \
   template class Frames<T>;                                                            \
   template bool out_of_range(double, View<const T>, View<const T>);                    \
   template DtwResult solve_pair(View<const T>, View<const T>, const DtwOptions&, bool, \

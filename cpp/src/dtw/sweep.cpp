@@ -38,9 +38,7 @@ Sweep<T>::Sweep(Index rows, Index cols, Problem<T> problem, const DtwOptions& op
       problem_(problem),
       kernel_(choose_kernel(window_, problem)),
       height_shift_(std::countr_zero(unsigned(kernel_.height))),
-      state_size_(state_size(kernel_, options.steps)),
-      end_{rows - 1, rows + cols - 2} {
-  result_.cost = infinity<double>;
+      state_size_(state_size(kernel_, options.steps)) {
   if (options.radius >= 0 || options.open_end) fill_band(0, band_);
   while (slab_length_ > slab_unit &&
          double(slab_length_ * slab_length_) * problem.dims > flops_per_task)
@@ -88,8 +86,10 @@ Sweep<T>::Sweep(View<const T> costs, const DtwOptions& options, const Execution&
 }
 
 template <class T>
-DtwResult Sweep<T>::solve(bool with_path) {
-  Cell cell = end_;
+DtwResult Sweep<T>::solve(bool with_path, T ceiling) {
+  ceiling_ = ceiling;
+  const Index last_row = window_.rows() - 1;
+  Cell cell{last_row, last_row + window_.last(last_row)};
   if (with_path) {
     trace({}, cell, options_.path_memory);
     std::reverse(result_.path.begin(), result_.path.end());
@@ -97,6 +97,7 @@ DtwResult Sweep<T>::solve(bool with_path) {
     Frontier last{cell.time + 1};
     advance({}, last, cell, nullptr);
   }
+  result_.cost = end_.cost;
   return std::move(result_);
 }
 
@@ -184,6 +185,8 @@ void Sweep<T>::run_strips(const Frontier& from, const Frontier& to, Range all, R
   Buffer<T> tap;
   std::fill_n(edge, slab.size(), infinity<T>);
   const Index triangle = (slab.size() >> height_shift_) + 1;
+  bool skipped =
+      false;  // The strip above, which then left no total within the ceiling on the edge.
   for (Index s = std::max(all.begin, own.begin - triangle); s < own.end; ++s) {
     Range span = times(s, slab, target);
     if (s < own.begin)
@@ -209,6 +212,13 @@ void Sweep<T>::run_strips(const Frontier& from, const Frontier& to, Range all, R
                     (moves->origins[s - moves->first_strip] + span.begin / kernel_.moves_per_word) *
                         kernel_.lanes;
     if (s == 0 && options_.open_begin) std::fill_n(strip.edge, span.size(), T(0));
+    skipped = ceiling_ < infinity<T> &&
+              (strip.state_in ? above_ceiling(strip.state_in, state_size_) : s > 0) &&
+              (skipped || above_ceiling(strip.edge, span.size()));
+    if (skipped) {
+      if (strip.state_out) std::fill_n(strip.state_out, state_size_, infinity<T>);
+      continue;
+    }
 
     const bool ends = searching_ && row + kernel_.height > last_row;
     if (ends && options_.open_end) {
@@ -224,12 +234,17 @@ void Sweep<T>::run_strips(const Frontier& from, const Frontier& to, Range all, R
     }
     if (!kernel_.advance(problem_, strip)) check_costs(strip);
 
-    if (strip.state_out == final_state) result_.cost = final_state[slot(last_row)];
-    for (Index t = 0; strip.tap && t < span.size(); ++t) {
-      const T total = strip.tap[t * kernel_.lanes + slot(last_row) % kernel_.lanes];
-      if (total < result_.cost) result_.cost = total, end_.time = span.begin + t;
-    }
+    if (strip.state_out == final_state)
+      end_.offer(final_state[slot(last_row)], target.time, options_);
+    for (Index t = 0; strip.tap && t < span.size(); ++t)
+      end_.offer(strip.tap[t * kernel_.lanes + slot(last_row) % kernel_.lanes], span.begin + t,
+                 options_);
   }
+}
+
+template <class T>
+bool Sweep<T>::above_ceiling(const T* totals, Index count) const {
+  return std::all_of(totals, totals + count, [&](T total) { return total > ceiling_; });
 }
 
 template <class T>
@@ -250,8 +265,8 @@ template <class T>
 bool Sweep<T>::found_end(Cell& cell) {
   if (!searching_) return true;
   searching_ = false;
-  if (!std::isfinite(result_.cost)) return false;
-  cell = end_;
+  if (!std::isfinite(end_.cost)) return false;
+  cell.time = end_.time;
   result_.path.reserve(cell.time + 1);
   return true;
 }

@@ -6,6 +6,7 @@
 //   - threads: each takes some rows of a slab, and repeats the triangle above them;
 //   - paths in little memory: keep a frontier now and then, and on the way back compute again only
 //     the triangle between the path and the frontier before it.
+// Given a ceiling on the cost, a strip that holds and receives only higher totals sits a slab out.
 #pragma once
 
 #include "dtw/scratch.hpp"
@@ -27,8 +28,9 @@ class Sweep {
         const Execution& execution);
   Sweep(View<const T> costs, const DtwOptions& options, const Execution& execution);
 
-  // The cost, and the path if the cost is finite. Call it once.
-  DtwResult solve(bool with_path);
+  // The cost, and the path if the cost is finite. Call it once. A ceiling must be no less than the
+  // cost, with closed ends and no negative local costs.
+  DtwResult solve(bool with_path, T ceiling = infinity<T>);
 
  private:
   struct Cell {
@@ -63,6 +65,7 @@ class Sweep {
   void run_slab(const Frontier& from, Frontier& to, Cell target, const Moves* moves);
   void run_strips(const Frontier& from, const Frontier& to, Range all, Range own, Cell target,
                   const Moves* moves);
+  bool above_ceiling(const T* totals, Index count) const;
   void check_costs(const Strip<T>& strip) const;
 
   void trace(const Frontier& from, Cell& cell, Index memory);
@@ -80,8 +83,9 @@ class Sweep {
   Scratch<T, 2048> packed_;
   alignas(64) T band_[2 * max_slots];
 
+  T ceiling_ = infinity<T>;
   bool searching_ = true;  // Until the first pass has found where the path ends.
-  Cell end_;
+  BestEnd end_;
   DtwResult result_;
 };
 

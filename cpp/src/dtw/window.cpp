@@ -13,13 +13,29 @@ void check_options(const DtwOptions& options) {
     refuse("max_slope must be finite and at least 1; got ", options.max_slope);
   if (options.max_slope != 0 && (options.open_begin || options.open_end))
     refuse("max_slope pins both ends of the path; with open_begin or open_end, use radius");
+  if (options.radius >= 0 && options.open_begin && options.open_end)
+    refuse(
+        "radius needs a closed end to measure from, but open_begin and open_end are both set; "
+        "to limit the warp, use dtw_search, a penalty or asymmetric steps");
   if (options.path_memory < 0) refuse("path_memory must be at least 0; got ", options.path_memory);
   if (unsigned(options.metric) > unsigned(DtwMetric::cosine)) refuse("metric is not a DtwMetric");
   if (unsigned(options.steps) > unsigned(DtwSteps::asymmetric)) refuse("steps is not a DtwSteps");
 }
 
+void check_plain_options(const DtwOptions& options, const char* call) {
+  check_options(options);
+  if (options.metric != DtwMetric::squared || options.steps != DtwSteps::symmetric1 ||
+      !is_symmetric(options))
+    refuse(call, " needs the squared metric, symmetric1 steps and closed ends");
+}
+
 Window::Window(Index rows, Index cols, const DtwOptions& options)
     : rows_(rows), cols_(cols), reach_(rows, cols, options.radius) {
+  // The band is widened to reach both corners, of which an open end needs only one.
+  if (options.radius >= 0 && options.radius < cols && cols > rows) {
+    if (options.open_end) reach_.above = options.radius;
+    if (options.open_begin) reach_.below = options.radius - (cols - rows);
+  }
   if (options.max_slope != 0) fit_parallelogram(options.max_slope);
   if (admits_path(options)) return;
   if (curved())

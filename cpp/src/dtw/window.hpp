@@ -12,6 +12,8 @@ namespace pynmf::warping {
 constexpr Index max_length = 1'000'000'000;
 
 void check_options(const DtwOptions& options);
+// For a call that takes only a band and a penalty.
+void check_plain_options(const DtwOptions& options, const char* call);
 
 // Whether swapping the series keeps the cost.
 inline bool is_symmetric(const DtwOptions& options) {
@@ -22,6 +24,23 @@ inline bool is_symmetric(const DtwOptions& options) {
 inline bool suits_diagonals(const DtwOptions& options) {
   return is_symmetric(options) && options.max_slope == 0;
 }
+
+// Under symmetric2 the weights of a path from the first cell grow with its end, so that the least
+// total would favour early ends.
+inline bool normalises_ends(const DtwOptions& options) {
+  return options.open_end && !options.open_begin && options.steps == DtwSteps::symmetric2;
+}
+
+// The best of the ends that a path is offered, and of equals the first.
+struct BestEnd {
+  // For the cell of the last row at time i + j.
+  void offer(double total, Index at, const DtwOptions& options) {
+    const double own = normalises_ends(options) ? total / double(at + 2) : total;
+    if (own < score) *this = {total, own, at};
+  }
+  double cost = infinity<double>, score = infinity<double>;
+  Index time = 0;
+};
 
 // The Sakoe-Chiba band within the matrix: -below <= j - i <= above.
 struct Reach {
