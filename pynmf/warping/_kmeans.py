@@ -42,8 +42,8 @@ class DTWKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, time) or (n_clusters, time, dim), or a list
-        A list if the series differ in length. Each centre is as long as the series that it started
-        from.
+        A list if the series differ in length. Each centre has the median length of its first
+        members.
     labels_ : ndarray of int, shape (series,)
         The nearest centre to each series.
     inertia_ : float

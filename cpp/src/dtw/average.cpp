@@ -1,13 +1,15 @@
 #include "dtw/average.hpp"
 
-#include <utility>
-
 #include "dtw/window.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace warping {
+
+// Along fixed paths the sum of costs is a parabola in each value, so any step short of twice the
+// way to the mean lowers it. Going this far about halves the number of steps.
+constexpr double overshoot = 1.6;
 
 double root_sum_of_squares(std::span<const double> distances) {
   const double largest = std::ranges::max(distances);
@@ -68,8 +70,21 @@ double Center<T>::match(SeriesList<T> members, const DtwOptions& options,
   return root_sum_of_squares(distances);
 }
 
-// Along fixed paths the sum of costs is a parabola in each value, so any step short of twice the
-// way to the mean lowers it. Going beyond the mean about halves the number of steps.
+template <class T>
+void Center<T>::move(const Matrix& shifts, double factor) {
+  for (Index i = 0; i < shifts.size(); ++i) {
+    values_[i] = T(values_[i] + factor * shifts.data()[i]);
+    if (!std::isfinite(values_[i])) refuse("the series are too large to average; scale them down");
+  }
+}
+
+template <class T>
+void Center<T>::leap(SeriesList<T> members, const DtwOptions& options, const Execution& execution) {
+  Matrix shifts;
+  match(members, options, execution, shifts);
+  move(shifts, overshoot);
+}
+
 template <class T>
 void Center<T>::settle(SeriesList<T> members, const DtwOptions& options, Index max_iter, double tol,
                        const Execution& execution) {
@@ -77,15 +92,11 @@ void Center<T>::settle(SeriesList<T> members, const DtwOptions& options, Index m
   double before = 0;
   for (Index iteration = 1;; ++iteration) {
     const double after = match(members, options, execution, shifts);
-    const bool last = iteration == max_iter || (iteration > 1 && has_settled(before, after, tol));
-    for (Index i = 0; i < shifts.size(); ++i) {
-      values_[i] = T(values_[i] + (last ? 1 : 1.7) * shifts.data()[i]);
-      if (!std::isfinite(values_[i]))
-        refuse("the series are too large to average; scale them down");
-    }
-    if (last) return;
+    if (iteration == max_iter || (iteration > 1 && has_settled(before, after, tol))) break;
+    move(shifts, overshoot);
     before = after;
   }
+  move(shifts, 1);
 }
 
 template class Center<float>;
@@ -101,46 +112,6 @@ namespace {
 
 using namespace warping;
 
-// Adds `weight` times the series, stretched evenly to the length of `sum`.
-template <class T>
-void add_stretched(View<const T> series, double weight, Matrix& sum) {
-  const double pace = double(series.rows - 1) / double(std::max<Index>(sum.rows() - 1, 1));
-  for (Index i = 0; i < sum.rows(); ++i) {
-    const Index j = Index(i * pace), next = std::min(j + 1, series.rows - 1);
-    for (Index k = 0; k < series.cols; ++k)
-      sum(i, k) += weight * std::lerp(double(series(j, k)), double(series(next, k)), i * pace - j);
-  }
-}
-
-// Of a few evenly spaced series, the one nearest to the others.
-template <class T>
-View<const T> sample_medoid(SeriesList<T> series, const DtwOptions& options,
-                            const Execution& execution) {
-  const std::size_t count = std::min<std::size_t>(series.size(), 16);
-  std::vector<View<const T>> sample;
-  for (std::size_t p = 0; p < count; ++p) sample.push_back(series[p * series.size() / count]);
-  Matrix distances(count, count);
-  dtw_matrix(sample, sample, distances.view(), options, execution);
-  return sample[least_row(distances)];
-}
-
-// The plain mean blurs features that are far apart in time, and a medoid keeps its own quirks. One
-// step from each shows which is the better start.
-template <class T>
-Center<T> default_start(SeriesList<T> series, Index length, const DtwOptions& options,
-                        const Execution& execution) {
-  Matrix mean(length, series[0].cols), medoid = mean;
-  for (const View<const T> member : series) add_stretched(member, 1 / double(series.size()), mean);
-  add_stretched(sample_medoid(series, options, execution), 1, medoid);
-  Center<T> starts[] = {Center<T>(std::as_const(mean).view()),
-                        Center<T>(std::as_const(medoid).view())};
-  for (Center<T>& start : starts) start.settle(series, options, 1, 0, execution);
-  const View<const T> views[] = {starts[0].view(), starts[1].view()};
-  Matrix distances(2, series.size());
-  dtw_matrix(views, series, distances.view(), options, execution);
-  return starts[least_row(distances)];
-}
-
 template <class T>
 Center<T> given_start(View<const double> start, Index dims) {
   check_shape(start.rows, start.cols, {"init"});
@@ -155,10 +126,8 @@ Matrix average(SeriesList<T> series, const DtwAverageOptions& options, const Exe
   check_plain_options(options.warp, "dtw_average");
   const Collection<T> group =
       checked_group(series, "series", options.warp, options.max_iter, options.tol);
-  const Index median_length = group[group.by_length()[group.size() / 2]].rows;
-  Center<T> center = options.init.data
-                         ? given_start<T>(options.init, group.dims())
-                         : default_start(series, median_length, options.warp, execution);
+  Center<T> center = options.init.data ? given_start<T>(options.init, group.dims())
+                                       : first_center(series, options.warp, execution);
   center.settle(series, options.warp, options.max_iter, options.tol, execution);
   return Matrix(center.view());
 }

@@ -19,8 +19,9 @@ class Center {
 
   View<const T> view() const { return {values_.data(), Index(values_.size()) / dims_, dims_}; }
 
-  // Moves each frame to the mean of those that it is matched with, again and again. No step raises
-  // the sum of costs. Stops when one lowers it by `tol` of itself or less.
+  // Moves each frame past the mean of those that it is matched with. The sum of costs cannot rise.
+  void leap(SeriesList<T> members, const DtwOptions&, const Execution&);
+  // Leaps until the sum falls by `tol` of itself or less. The last step goes just to the means.
   void settle(SeriesList<T> members, const DtwOptions&, Index max_iter, double tol,
               const Execution&);
 
@@ -28,10 +29,15 @@ class Center {
   // Sets `shifts` to the way from each frame to the mean of its matches. Returns the root of the
   // sum of costs.
   double match(SeriesList<T> members, const DtwOptions&, const Execution&, Matrix& shifts) const;
+  void move(const Matrix& shifts, double factor);
 
   std::vector<T> values_;
   Index dims_;
 };
+
+// A centre of the median length to start from.
+template <class T>
+Center<T> first_center(SeriesList<T> series, const DtwOptions&, const Execution&);
 
 // Checks what averaging and clustering are given.
 template <class T>

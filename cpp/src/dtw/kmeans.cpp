@@ -9,7 +9,7 @@ namespace {
 using namespace warping;
 
 // More steps would be spent on members that may yet leave.
-constexpr Index steps_per_assignment = 3;
+constexpr Index steps_per_assignment = 2;
 
 template <class T>
 class KMeans {
@@ -25,6 +25,12 @@ class KMeans {
   // Call it once.
   DtwClusters run(Random& random) {
     while (Index(centers_.size()) < options_.n_clusters) add_center(random);
+    // The seeds have split the series, but are themselves often far from the middle of their groups.
+    for (auto center = centers_.begin(); const auto& members : groups()) {
+      if (!members.empty()) *center = first_center<T>(members, options_.warp, execution_);
+      ++center;
+    }
+    assign();
     DtwClusters result;
     while (!result.converged && result.iterations < options_.max_iter) {
       const std::vector<Index> labels = labels_;
@@ -70,10 +76,15 @@ class KMeans {
     centers_.emplace_back(drawn[best]);
   }
 
-  // A centre without members moves to the series that is farthest from its own.
-  void move_centers() {
+  std::vector<std::vector<View<const T>>> groups() const {
     std::vector<std::vector<View<const T>>> members(centers_.size());
     for (Index p = 0; p < count_; ++p) members[labels_[p]].push_back(series_[p]);
+    return members;
+  }
+
+  // A centre without members moves to the series that is farthest from its own.
+  void move_centers() {
+    const auto members = groups();
     for (std::size_t c = 0; c < centers_.size(); ++c) {
       if (members[c].empty()) {
         const auto farthest = std::ranges::max_element(distances_);

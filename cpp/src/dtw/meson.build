@@ -1,5 +1,6 @@
 core_sources += files(
   'average.cpp',
+  'average_start.cpp',
   'batch.cpp',
   'bytes.cpp',
   'cascade.cpp',
