@@ -1,6 +1,6 @@
 #include "dtw/bounds.hpp"
 
-#include "dtw/vectors.hpp"
+#include "dtw/boxes.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
 namespace {
@@ -54,32 +54,26 @@ void coarse(const T* means, const MeanBox<T>* boxes, Index size, DtwMetric metri
 }
 
 template <class T>
-T second_pass(View<const T> a, View<const T> b, Envelope<T> box, Index below, Index above,
-              DtwMetric metric, T* memory) {
-  constexpr int L = lanes<T>;
-  const Index dims = a.cols, width = below + above + 1, size = (a.rows + width - 1) * dims;
-  T *const lower = memory, *const upper = memory + size + L;
+Envelope<T> second_boxes(Index rows, View<const T> b, Envelope<T> box, Index below, Index above,
+                         T* memory) {
+  const Index dims = b.cols, size = (rows + below + above) * dims;
+  T *const lower = memory, *const upper = memory + size + lanes<T>;
   // The end frames of b are not moved, since their boxes hold only the corner cells. They also
   // stand for the frames beyond them.
   const Index begin = (below + 1) * dims, end = (below + b.rows - 1) * dims;
   for (Index k = 0; k < dims; ++k) {
     for (Index i = k; i < begin; i += dims) lower[i] = b(0, k);
-    for (Index i = end + k; i < size + L; i += dims) lower[i] = b(b.rows - 1, k);
+    for (Index i = end + k; i < size; i += dims) lower[i] = b(b.rows - 1, k);
   }
   for (Index i = dims; i < (b.rows - 1) * dims; ++i)
     lower[below * dims + i] = min(max(b.data[i], box.lower[i]), box.upper[i]);
-  __builtin_memcpy(upper, lower, (size + L) * sizeof(T));
-  // Each round doubles the number of frames that an entry covers.
-  for (Index span = 1, shift; span < width; span += shift) {
-    shift = min(span, width - span);
-    for (Index i = 0; i < size - (span + shift - 1) * dims; i += L) {
-      store(lower + i, min(load(lower + i), load(lower + i + shift * dims)));
-      store(upper + i, max(load(upper + i), load(upper + i + shift * dims)));
-    }
+  slide_box(lower, upper, rows, below + above + 1, dims);
+  // The corner cells have paid for the first and last frames of the query.
+  for (Index k = 0; k < dims; ++k) {
+    lower[k] = lower[(rows - 1) * dims + k] = -infinity<T>;
+    upper[k] = upper[(rows - 1) * dims + k] = infinity<T>;
   }
-  // The corner cells have paid for the first and last frames of a.
-  return total(a.data + dims, max<Index>(a.rows - 2, 0) * dims, {lower + dims, upper + dims},
-               metric);
+  return {lower, upper};
 }
 
 template <class T>
@@ -98,11 +92,11 @@ void tails(const Problem<T>& p, const T* lengths, Envelope<T> box, T* tails) {
 }
 
 template <class T>
-Index count_dead(const T* values, const T* tails, Index count, Index direction, T limit) {
+Index count_dead(const T* values, const T* tails, Index count, Index direction, const T* limits) {
   constexpr int L = lanes<T>;
   for (Index i = 0; i < count; ++i) {
     const Vec<T> least = load(values + i * direction * L) + load(tails + i * direction * L);
-    if (fold(least, [](auto x, auto y) { return min(x, y); }) <= limit) return i;
+    if (any(least <= load(limits))) return i;
   }
   return count;
 }
@@ -116,7 +110,7 @@ template <class T>
 template <Isa>
 const BoundKernels<T>& BoundKernels<T>::compiled() {
   namespace warp = PYNMF_ISA::warp;
-  static constexpr BoundKernels table{warp::coarse<T>, warp::total<T>, warp::second_pass<T>,
+  static constexpr BoundKernels table{warp::coarse<T>, warp::total<T>, warp::second_boxes<T>,
                                       warp::tails<T>, warp::count_dead<T>};
   return table;
 }

@@ -18,12 +18,22 @@ template <class T>
 struct Envelope {
   const T* lower;
   const T* upper;
+  [[gnu::always_inline]] Envelope from(Index i) const { return {lower + i, upper + i}; }
 };
 
 // The mean box of a segment in one dimension, and the weight of a mean's excess over it.
 template <class T>
 struct MeanBox {
   T lower, upper, weight;
+};
+
+// A frame of the query that stands `height` above the lower side of every box that holds it; or,
+// with the sign -1, below the upper side. If the frames of b that it can meet all fall short of it
+// by e, it pays t * (2e - t) with t = min(e, height), on top of the Keogh bound. That needs no
+// moved copy of b (Webb and Petitjean, 2021).
+struct Peak {
+  Index row;
+  double sign, level, height, weight;  // The level is the sign times the value.
 };
 
 // The means of this many candidates lie together, as [segment][dim][candidate].
@@ -35,15 +45,17 @@ struct BoundKernels {
   void (*coarse)(const T* means, const MeanBox<T>*, Index size, DtwMetric, T* bounds);
   // A bound on the whole cost, for the `size` contiguous values of one candidate.
   T (*total)(const T* b, Index size, Envelope<T>, DtwMetric);
-  // The second pass, for contiguous series and a band -below <= j - i <= above. It needs
-  // 2 * ((a.rows + below + above) * dims + lanes) values of memory.
-  T (*second_pass)(View<const T> a, View<const T> b, Envelope<T>, Index below, Index above,
-                   DtwMetric, T* memory);
+  // The boxes of the second pass, for a query of `rows` frames, a contiguous b and the band
+  // -below <= j - i <= above. They lie in 2 * ((rows + below + above) * dims + lanes) values of
+  // memory.
+  Envelope<T> (*second_boxes)(Index rows, View<const T> b, Envelope<T>, Index below, Index above,
+                              T* memory);
   // For candidates packed in lanes, vector j of `tails` gets the bound for the frames after j.
   void (*tails)(const Problem<T>&, const T* lengths, Envelope<T>, T* tails);
   // Of `count` vectors, `direction` (1 or -1) apart: how many in a row have values + tails above
-  // the limit in every lane.
-  Index (*count_dead)(const T* values, const T* tails, Index count, Index direction, T limit);
+  // the limits in every lane.
+  Index (*count_dead)(const T* values, const T* tails, Index count, Index direction,
+                      const T* limits);
 
   template <Isa>
   static const BoundKernels& compiled();

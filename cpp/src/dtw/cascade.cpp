@@ -82,15 +82,20 @@ void Cascade<T>::slide(View<const T> values, T* out, Index stride, Better better
   }
 }
 
-// The error of a mean is relative to the candidate's values, which exceed the query's by its
-// distance at most. Wider boxes allow for the first part, and lower weights for the second.
+// An error is relative to the candidate's values, which exceed the query's by their distance at
+// most. The margin allows for the first part, and the trust for the second.
+template <class T>
+Allowance Cascade<T>::allowance(double error) const {
+  return {error * largest_magnitude(query_),
+          std::max(1 - 2 * error * std::sqrt(double(lower_.size())), 0.0)};
+}
+
 template <class T>
 template <class U>
 std::vector<MeanBox<U>> Cascade<T>::mean_boxes(const std::vector<Index>& edges,
                                                double error) const {
   const Index dims = query_.cols;
-  const double margin = error * largest_magnitude(query_);
-  const double trust = std::max(1 - 2 * error * std::sqrt(double(lower_.size())), 0.0);
+  const auto [margin, trust] = allowance(error);
   std::vector<MeanBox<U>> boxes;
   for (std::size_t segment = 0; segment + 1 < edges.size(); ++segment) {
     const double length = double(edges[segment + 1] - edges[segment]), share = 1 / length;
@@ -105,6 +110,26 @@ std::vector<MeanBox<U>> Cascade<T>::mean_boxes(const std::vector<Index>& edges,
   return boxes;
 }
 
+// With equal lengths the band is symmetric, so the rows that hold a column are the columns of that
+// row.
+template <class T>
+std::vector<Peak> Cascade<T>::peaks(Index k, double error) {
+  const Index rows = query_.rows, dims = query_.cols;
+  const auto [margin, trust] = allowance(error);
+  std::vector<Peak> found;
+  std::vector<T> sides(rows), floors(rows);
+  for (const T sign : {1, -1}) {
+    for (Index j = 0; j < rows; ++j) sides[j] = sign * (sign > 0 ? lower_ : upper_)[j * dims + k];
+    sides.front() = sides.back() = -infinity<T>;  // Only the corner cells are charged to them.
+    slide({sides.data(), rows, 1}, floors.data(), 1, std::greater<T>());
+    for (Index i = 1; i < rows - 1; ++i)
+      if (const double level = sign * query_(i, k); level > floors[i])
+        found.push_back({i, sign, level - margin, level - floors[i], trust});
+  }
+  std::ranges::sort(found, std::greater(), &Peak::height);
+  return found;
+}
+
 template <class T>
 T Cascade<T>::limit(double distance) const {
   distance = std::max(distance, 2 * least_safe<T>);
@@ -114,39 +139,54 @@ T Cascade<T>::limit(double distance) const {
 }
 
 // The lowest bounds go first, since they are likely to lower the limit. A full sort would take
-// longer than most candidates do.
+// longer than most candidates do, and would part neighbours, which prune alike.
 template <class T>
 void Cascade<T>::run(std::vector<Neighbour>& queue, Candidates<T>& candidates,
                      const Execution& execution) {
   for (std::size_t count = 4 * lanes_.count(); !queue.empty(); count *= 8) {
+    // A sample gives a bound that about `count` entries are within.
+    double sample[64], cut = infinity<double>;
+    if (2 * count < queue.size()) {
+      const std::size_t size = std::min(std::size(sample), queue.size()),
+                        rank = count * size / queue.size();
+      for (std::size_t i = 0; i < size; ++i) sample[i] = queue[i * queue.size() / size].first;
+      std::nth_element(sample, sample + rank, sample + size);
+      cut = sample[rank];
+    }
+    examine(queue, cut, candidates, execution);
     const T limit = this->limit(candidates.worst());
-    std::erase_if(queue, [&](Neighbour entry) { return entry.first > limit; });
-    const auto rest = queue.begin() + std::min(count, queue.size());
-    std::nth_element(queue.begin(), rest, queue.end());
-    examine({queue.begin(), rest}, candidates, execution);
-    queue.erase(queue.begin(), rest);
+    std::erase_if(queue,
+                  [&](Neighbour entry) { return entry.first <= cut || entry.first > limit; });
   }
 }
 
+// Whether both bounds leave a candidate in. Keeps its second boxes for the lane.
 template <class T>
-bool Cascade<T>::ruled_out(View<const T> candidate, T limit) {
-  if (limit == infinity<T> || !is_symmetric(options_)) return false;
+bool Cascade<T>::admits(View<const T> candidate, T limit, std::size_t lane) {
+  if (limit == infinity<T> || !is_symmetric(options_)) return true;
   const Envelope<T> envelope{lower_.data(), upper_.data()};
   const T first =
       kernels_.total(candidate.data, candidate.rows * candidate.cols, envelope, metric_);
-  if (first > limit) return true;
-  // Lengths of differences do not add up as their squares and absolute values do.
-  if (metric_ == DtwMetric::euclidean) return false;
+  if (first > limit || !has_second_pass()) return first <= limit;
   const Reach reach(query_.rows, candidate.rows, options_.radius);
   T* memory =
-      pass_memory_.reserve(2 * ((query_.rows + reach.diagonals()) * query_.cols + max_lanes));
-  return first + kernels_.second_pass(query_, candidate, envelope, reach.below, reach.above,
-                                      metric_, memory) >
+      box_memory_[lane].reserve(2 * ((query_.rows + reach.diagonals()) * query_.cols + max_lanes));
+  second_boxes_[lane] =
+      kernels_.second_boxes(query_.rows, candidate, envelope, reach.below, reach.above, memory);
+  return first +
+             kernels_.total(query_.data, query_.rows * query_.cols, second_boxes_[lane], metric_) <=
          limit;
 }
 
+// Lengths of differences do not add up as their squares and absolute values do.
 template <class T>
-void Cascade<T>::examine(std::span<const Neighbour> entries, Candidates<T>& candidates,
+bool Cascade<T>::has_second_pass() const {
+  return is_symmetric(options_) && metric_ != DtwMetric::euclidean;
+}
+
+// Takes the entries whose bounds are within `cut`.
+template <class T>
+void Cascade<T>::examine(std::span<const Neighbour> entries, double cut, Candidates<T>& candidates,
                          const Execution& execution) {
   const std::size_t lanes = lanes_.count();
   for (auto next = entries.begin(); next != entries.end();) {
@@ -155,15 +195,17 @@ void Cascade<T>::examine(std::span<const Neighbour> entries, Candidates<T>& cand
     Index indices[max_lanes];
     std::size_t count = 0;
     for (; count < lanes && next != entries.end(); ++next) {
-      if (next->first > limit) continue;
+      if (next->first > std::min<double>(cut, limit)) continue;
       if ((unpolled_ += lower_.size()) > 1 << 16) execution.poll(), unpolled_ = 0;
       members[count] = candidates.fetch(next->second, member_memory_[count]);
-      if (!ruled_out(members[count], limit)) indices[count++] = next->second;
+      if (admits(members[count], limit, count)) indices[count++] = next->second;
     }
     if (count == 0) break;
     double distances[max_lanes];
     lanes_.assign({members, count});
-    lanes_.warp(query_, distances, execution, {limit, {lower_.data(), upper_.data()}});
+    lanes_.warp(
+        query_, distances, execution,
+        {limit, {lower_.data(), upper_.data()}, has_second_pass() ? second_boxes_ : nullptr});
     for (std::size_t lane = 0; lane < count; ++lane)
       candidates.offer({distances[lane], indices[lane]});
   }

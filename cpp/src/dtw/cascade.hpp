@@ -18,6 +18,11 @@ std::vector<Index> segment_edges(Index length);
 template <class T>
 View<const T> contiguous(View<const T> series, Buffer<T>& copy);
 
+// What keeps a bound valid despite rounding: a margin on each gap, and a factor on its cost.
+struct Allowance {
+  double margin, trust;
+};
+
 // What a cascade examines, and who keeps the results.
 template <class T>
 class Candidates {
@@ -46,6 +51,9 @@ class Cascade {
   template <class U>
   std::vector<MeanBox<U>> mean_boxes(const std::vector<Index>& edges, double error) const;
 
+  // The query's peaks and troughs in dimension k, highest first. Candidates must have its length.
+  std::vector<Peak> peaks(Index k, double error);
+
   // A cost above which no candidate is within this distance, whatever the rounding.
   T limit(double distance) const;
 
@@ -57,8 +65,10 @@ class Cascade {
   void join_windows(Index rows);
   template <class Better>
   void slide(View<const T> values, T* out, Index stride, Better better);
-  bool ruled_out(View<const T> candidate, T limit);
-  void examine(std::span<const Neighbour> entries, Candidates<T>&, const Execution&);
+  Allowance allowance(double error) const;
+  bool has_second_pass() const;
+  bool admits(View<const T> candidate, T limit, std::size_t lane);
+  void examine(std::span<const Neighbour> entries, double cut, Candidates<T>&, const Execution&);
 
   const std::vector<Index>& lengths_;
   const DtwOptions& options_;
@@ -70,7 +80,8 @@ class Cascade {
   double slack_ = 1;
   std::vector<Index> first_, last_, contenders_;  // The columns of each row, over all lengths.
   std::vector<T> lower_, upper_;
-  Buffer<T> query_memory_, pass_memory_, member_memory_[max_lanes];
+  Buffer<T> query_memory_, member_memory_[max_lanes], box_memory_[max_lanes];
+  Envelope<T> second_boxes_[max_lanes];
   Index unpolled_ = 0;
 };
 

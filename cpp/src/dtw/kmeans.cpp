@@ -25,7 +25,8 @@ class KMeans {
   // Call it once.
   DtwClusters run(Random& random) {
     while (Index(centers_.size()) < options_.n_clusters) add_center(random);
-    // The seeds have split the series, but are themselves often far from the middle of their groups.
+    // The seeds have split the series, but are themselves often far from the middle of their
+    // groups.
     for (auto center = centers_.begin(); const auto& members : groups()) {
       if (!members.empty()) *center = first_center<T>(members, options_.warp, execution_);
       ++center;

@@ -138,7 +138,10 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   std::fill_n(edge_.reserve(duration * L), duration * L, infinity<T>);
   if (options_.open_begin) std::fill_n(edge_.data(), times_[0].end * L, T(0));
   const bool pruned = pruning.limit < infinity<T>;
-  if (pruned) bounds_.tails(problem_, lengths_, pruning.envelope, tails_.reserve(cols * L));
+  if (pruned) {
+    bounds_.tails(problem_, lengths_, pruning.envelope, tails_.reserve(cols * L));
+    fill_limits(a, pruning);
+  }
   std::fill_n(costs, L, infinity<T>);
 
   // The times at which the edge may hold a cell that is within the limit.
@@ -164,7 +167,7 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
       kernel_.advance(problem_, strip);
       read_costs(strip, costs);
     } else if (pruned) {
-      live_begin = run_pruned(strip, live_end, pruning.limit);
+      live_begin = run_pruned(strip, live_end, &limits_[row / R * L]);
       if (live_begin >= live_end) return;
     } else {
       kernel_.advance(problem_, strip);
@@ -172,10 +175,26 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   }
 }
 
+// For each strip and lane, the limit less what the rows below the strip must pay.
+template <class T>
+void Lanes<T>::fill_limits(View<const T> a, Pruning<T> pruning) {
+  const Index R = kernel_.registers, L = kernel_.lanes, strips = times_.size();
+  std::fill_n(limits_.reserve(strips * L), strips * L, pruning.limit);
+  for (Index lane = 0; pruning.second_boxes && lane < L; ++lane) {
+    const Envelope<T> boxes = pruning.second_boxes[std::min<Index>(lane, members_.size() - 1)];
+    for (Index s = strips - 1; s > 0; --s) {
+      const Index first = s * R * a.cols, size = std::min(R, rows_ - s * R) * a.cols;
+      limits_[(s - 1) * L + lane] =
+          limits_[s * L + lane] -
+          bounds_.total(a.data + first, size, boxes.from(first), problem_.metric);
+    }
+  }
+}
+
 // Runs a strip until it has passed the live part of the edge and holds no live cell itself.
 // Updates the end of the live part, and returns its beginning.
 template <class T>
-Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
+Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, const T* limits) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   const Index begin = strip.begin, end = strip.end, held = state_size(kernel_, options_.steps) / L;
   alignas(64) T state[3 * max_slots];
@@ -187,7 +206,7 @@ Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
     // No cell of the state is to the right of this column, so none has a smaller tail.
     const T* tail = &tails_[std::clamp<Index>(strip.end - 1 - strip.row, 0, cols - 1) * L];
     Index dead = 0;
-    while (dead < held && bounds_.count_dead(state + dead * L, tail, 1, 1, limit)) ++dead;
+    while (dead < held && bounds_.count_dead(state + dead * L, tail, 1, 1, limits)) ++dead;
     if (dead == held) break;
     strip.state_in = state;
     strip.begin = strip.end;
@@ -199,7 +218,7 @@ Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
   if (from >= to) return live_end = 0;
   const auto dead_from = [&](Index time, Index count, Index direction) {
     return bounds_.count_dead(&edge_[time * L], &tails_[(time - shift) * L], count, direction,
-                              limit);
+                              limits);
   };
   const Index live_begin = from + dead_from(from, to - from, 1);
   live_end = to - dead_from(to - 1, to - live_begin, -1);

@@ -16,6 +16,8 @@ template <class T>
 struct Pruning {
   T limit = infinity<T>;
   Envelope<T> envelope = {};
+  // If not null, each member's boxes of the second pass, for an a that is contiguous.
+  const Envelope<T>* second_boxes = nullptr;
 };
 
 // Keeps its memory between calls: use one for each thread. Series are as Frames gives them.
@@ -37,7 +39,8 @@ class Lanes {
   void plan(Index rows);
   void pack_members();
   void run(View<const T> a, T* costs, const Execution&, Pruning<T>);
-  Index run_pruned(Strip<T>& strip, Index& live_end, T limit);
+  Index run_pruned(Strip<T>& strip, Index& live_end, const T* limits);
+  void fill_limits(View<const T> a, Pruning<T>);
   void read_costs(const Strip<T>& last, T* costs) const;
 
   const DtwOptions& options_;
@@ -57,7 +60,7 @@ class Lanes {
   bool narrow_ = false;         // Whether the diagonal kernel serves.
   double effort_ = 0, effort_alone_ = 0;
 
-  Buffer<T> a_, b_, edge_, tap_, tails_;
+  Buffer<T> a_, b_, edge_, tap_, tails_, limits_;
   double unpolled_ = 0;
 };
 

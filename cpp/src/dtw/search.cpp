@@ -1,6 +1,6 @@
 // The windows of a long series that are nearest to a pattern.
 //
-// A first pass finds the coarse bounds of all windows, and examines the most promising of each
+// A first pass finds lower bounds for all windows, and examines the most promising of each
 // stretch. That leaves a low limit for the second pass, which examines the rest.
 #include <atomic>
 #include <deque>
@@ -84,24 +84,27 @@ class Scanner final : Candidates<T> {
       : windows_(windows),
         matches_(matches),
         lengths_{windows.length},
-        edges_(segment_edges(windows.length)),
+        radius_(Reach(windows.length, windows.length, options.radius).above),
         cascade_(pattern.cols, lengths_, options),
+        segments_(pattern.cols),
         memory_(windows.memory()) {
     cascade_.set_query(prepared(windows_of(pattern, pattern.rows, windows.normalize), 0, pattern_));
     // A variance is a sum of m squares, each up to m times as large as itself.
     const double m = double(windows.length);
-    boxes_ = cascade_.template mean_boxes<double>(
-        edges_, 8 * (m * m * 0x1p-52 + std::numeric_limits<T>::epsilon()));
+    const double error = 8 * (m * m * 0x1p-52 + std::numeric_limits<T>::epsilon());
+    const std::vector<Index> edges = segment_edges(windows.length);
+    const auto boxes = cascade_.template mean_boxes<double>(edges, error);
+    for (Index k = 0; k < pattern.cols; ++k) {
+      for (std::size_t s = 0; s + 1 < edges.size(); ++s)
+        segments_[k].push_back(
+            {edges[s + 1], 1 / double(edges[s + 1] - edges[s]), boxes[s * pattern.cols + k]});
+      peaks_.push_back(cascade_.peaks(k, error));
+    }
   }
 
   // The first pass over `count` windows. Queues those that are left for the second.
   void scan(Index first, Index count, std::vector<Neighbour>& queue, const Execution& execution) {
-    double* const bounds = bounds_.reserve(count + tile_candidates);
-    for (Index s = 0; s < count; s += windows_.length) {
-      if (s % 1024 < windows_.length) execution.poll();
-      kernels_.coarse(windows_, first + s, std::min(windows_.length, count - s), edges_.data(),
-                      edges_.size() - 1, boxes_.data(), memory_.data(), bounds + s);
-    }
+    double* const bounds = find_bounds(first, count, execution);
     const Index stretch = (count - 1) / 8 + 1;
     for (Index s = 0; s < count; s += stretch) {
       double* const lowest = std::min_element(bounds + s, bounds + std::min(s + stretch, count));
@@ -119,6 +122,27 @@ class Scanner final : Candidates<T> {
   }
 
  private:
+  double* find_bounds(Index first, Index count, const Execution& execution) {
+    const Index m = windows_.length;
+    const double limit = cascade_.limit(worst());
+    double* const bounds = bounds_.reserve(count + tile_candidates);
+    for (Index s = 0; s < count; s += m) {
+      const Index size = std::min(m, count - s);
+      std::fill_n(bounds + s, size + tile_candidates, 0.0);
+      for (Index k = 0; k < windows_.series.cols; ++k) {
+        if (s % 1024 < m) execution.poll();
+        const Outline outline{k,
+                              radius_,
+                              segments_[k].data(),
+                              segments_[k].data() + segments_[k].size(),
+                              peaks_[k].data(),
+                              peaks_[k].data() + peaks_[k].size()};
+        kernels_.add_bounds(windows_, first + s, size, outline, limit, memory_.data(), bounds + s);
+      }
+    }
+    return bounds;
+  }
+
   View<const T> prepared(const Windows<T>& windows, Index start, Buffer<T>& copy) {
     const Index rows = windows.length, dims = windows.series.cols;
     if (!windows.normalize) return contiguous(windows.series.block(start, 0, rows, dims), copy);
@@ -135,9 +159,11 @@ class Scanner final : Candidates<T> {
   const Windows<T>& windows_;
   Matches& matches_;
   const WindowKernels<T>& kernels_ = kernels<WindowKernels<T>>();
-  const std::vector<Index> lengths_, edges_;
+  const std::vector<Index> lengths_;
+  const Index radius_;
   Cascade<T> cascade_;
-  std::vector<MeanBox<double>> boxes_;
+  std::vector<std::vector<Segment>> segments_;  // For each dimension.
+  std::vector<std::vector<Peak>> peaks_;
   Buffer<double> memory_, bounds_;
   Buffer<T> pattern_;
 };

@@ -65,12 +65,6 @@ PYNMF_INLINE Vec<T> hidden_ones() {
   return ones;
 }
 
-// How far each value lies outside a box. It is 0 for NaN.
-template <class Box, class V>
-PYNMF_INLINE V gap_to(const Box& box, V values) {
-  return max(max(values - box.upper, box.lower - values), V{});
-}
-
 // Sets the two bits of a cell, from bit `place` up. `bent` is its total by way of the better of
 // `above` and `beside`, and `straight` by way of the diagonal.
 template <class V, class Moves>

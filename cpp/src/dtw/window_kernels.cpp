@@ -1,6 +1,6 @@
 #include "dtw/window_kernels.hpp"
 
-#include "dtw/vectors.hpp"
+#include "dtw/boxes.hpp"
 
 namespace pynmf::PYNMF_ISA::warp {
 namespace {
@@ -33,43 +33,102 @@ PYNMF_INLINE void sum_outwards(View<const T> column, Index m, double unit, doubl
   for (Index j = 2 * m; j < 2 * m + tile_candidates; ++j) sums[j] = squares[j] = 0;
 }
 
-template <class T>
-void coarse(const Windows<T>& windows, Index first, Index count, const Index* edges, Index segments,
-            const MeanBox<double>* boxes, double* memory, double* bounds) {
-  constexpr int N = 2;
-  const Index m = windows.length, dims = windows.series.cols;
-  double *const sums = memory, *const squares = memory + windows.memory() / 2;
-  for (Index k = 0; k < dims; ++k) {
-    const View<const T> column = windows.series.block(first, k, count + m - 1, 1);
-    sum_outwards(column, m, windows.unit, sums, squares);
-    for (Index s = 0; s < count; s += N * L) {
-      // A mean difference d from the anchor stands for the value scale * d + shift.
-      V scale[N], shift[N], before[N], total[N];
+// Some consecutive windows, one in each lane.
+class Group {
+ public:
+  static constexpr int N = 2, size = N * L;
+
+  // The sums begin at the first window.
+  template <class T>
+  PYNMF_INLINE Group(const Windows<T>& windows, double anchor, const double* sums,
+                     const double* squares, const double* bounds) {
+    const Index m = windows.length;
+    PYNMF_UNROLL
+    for (int v = 0; v < N; ++v) {
+      const V mean = (load(sums + v * L + m) - load(sums + v * L)) * (1.0 / m);
+      const V mean_square = (load(squares + v * L + m) - load(squares + v * L)) * (1.0 / m);
+      scale_[v] =
+          windows.normalize ? inverse_deviation(mean, mean_square) : splat(1 / windows.unit);
+      shift_[v] = windows.normalize ? -mean * scale_[v] : splat(anchor);
+      total_[v] = load(bounds + v * L);
+    }
+  }
+
+  PYNMF_INLINE void add_segments(const Outline& outline, const double* sums) {
+    V before[N];
+    PYNMF_UNROLL
+    for (int v = 0; v < N; ++v) before[v] = load(sums + v * L);
+    for (const Segment* segment = outline.segments; segment != outline.segments_end; ++segment) {
       PYNMF_UNROLL
       for (int v = 0; v < N; ++v) {
-        const Index at = s + v * L;
-        before[v] = load(sums + at);
-        total[v] = k ? load(bounds + at) : V{};
-        const V mean = (load(sums + at + m) - before[v]) * (1.0 / m);
-        const V mean_square = (load(squares + at + m) - load(squares + at)) * (1.0 / m);
-        scale[v] =
-            windows.normalize ? inverse_deviation(mean, mean_square) : splat(1 / windows.unit);
-        shift[v] = windows.normalize ? -mean * scale[v] : splat<double>(column(m - 1, 0));
+        const V after = load(sums + v * L + segment->end);
+        const V gap = gap_to(segment->box, value((after - before[v]) * segment->share, v));
+        total_[v] += segment->box.weight * gap * gap;
+        before[v] = after;
       }
-      for (Index segment = 0; segment < segments; ++segment) {
-        const MeanBox<double> box = boxes[segment * dims + k];
-        const double share = 1 / double(edges[segment + 1] - edges[segment]);
+    }
+  }
+
+  PYNMF_INLINE void add_peaks(const Outline& outline, Envelope<double> boxes, double limit) {
+    for (const Peak* peak = outline.peaks; peak != outline.peaks_end && within(limit);)
+      for (const Peak* end = peak + min<Index>(outline.peaks_end - peak, 8); peak != end; ++peak) {
+        const double* sides = (peak->sign > 0 ? boxes.upper : boxes.lower) + peak->row;
         PYNMF_UNROLL
         for (int v = 0; v < N; ++v) {
-          const V after = load(sums + s + v * L + edges[segment + 1]);
-          const V gap = gap_to(box, (after - before[v]) * share * scale[v] + shift[v]);
-          total[v] += box.weight * gap * gap;
-          before[v] = after;
+          const V gap = max(peak->level - peak->sign * value(load(sides + v * L), v), V{});
+          const V part = min(gap, splat(peak->height));
+          total_[v] += peak->weight * part * (2 * gap - part);
         }
       }
-      PYNMF_UNROLL
-      for (int v = 0; v < N; ++v) store(bounds + s + v * L, total[v]);
+  }
+
+  PYNMF_INLINE bool within(double limit) const { return any(min(total_[0], total_[1]) <= limit); }
+
+  PYNMF_INLINE void write(double* bounds) const {
+    PYNMF_UNROLL
+    for (int v = 0; v < N; ++v) store(bounds + v * L, total_[v]);
+  }
+
+ private:
+  // What a difference from the anchor stands for in a window.
+  PYNMF_INLINE V value(V difference, int v) const { return difference * scale_[v] + shift_[v]; }
+
+  V scale_[N], shift_[N], total_[N];
+};
+
+// For each frame, the box around the differences from the anchor within the radius. It may hold
+// frames outside a window, which only makes it wider.
+template <class T>
+[[gnu::noinline]] Envelope<double> boxes_around(View<const T> column, Index m, double unit,
+                                                Index radius, double* memory) {
+  const Index count = column.rows + Group::size;
+  double *const lower = memory, *const upper = memory + count + 2 * radius + L;
+  const double anchor = unit * column(m - 1, 0);
+  for (Index j = 0; j < column.rows; ++j) lower[radius + j] = unit * column(j, 0) - anchor;
+  for (Index j = 0; j < radius; ++j) lower[j] = lower[radius];
+  const double last = lower[radius + column.rows - 1];
+  for (Index j = radius + column.rows; j < count + 2 * radius; ++j) lower[j] = last;
+  slide_box(lower, upper, count, 2 * radius + 1, 1);
+  return {lower, upper};
+}
+
+template <class T>
+void add_bounds(const Windows<T>& windows, Index first, Index count, const Outline& outline,
+                double limit, double* memory, double* bounds) {
+  const Index m = windows.length, size = 2 * m + tile_candidates;
+  double *const sums = memory, *const squares = memory + size;
+  const View<const T> column = windows.series.block(first, outline.dim, count + m - 1, 1);
+  sum_outwards(column, m, windows.unit, sums, squares);
+  Envelope<double> boxes = {};
+  for (Index s = 0; s < count; s += Group::size) {
+    Group group(windows, column(m - 1, 0), sums + s, squares + s, bounds + s);
+    group.add_segments(outline, sums + s);
+    if (limit < infinity<double> && group.within(limit)) {
+      if (!boxes.lower)
+        boxes = boxes_around(column, m, windows.unit, outline.radius, squares + size);
+      group.add_peaks(outline, boxes.from(s), limit);
     }
+    group.write(bounds + s);
   }
 }
 
@@ -107,7 +166,7 @@ template <class T>
 template <Isa>
 const WindowKernels<T>& WindowKernels<T>::compiled() {
   namespace warp = PYNMF_ISA::warp;
-  static constexpr WindowKernels table{warp::coarse<T>, warp::standardise<T>};
+  static constexpr WindowKernels table{warp::add_bounds<T>, warp::standardise<T>};
   return table;
 }
 

@@ -19,15 +19,30 @@ struct Windows {
   bool normalize;
 
   // How many doubles of memory the kernels need.
-  [[gnu::always_inline]] Index memory() const { return 4 * (length + tile_candidates); }
+  [[gnu::always_inline]] Index memory() const { return 12 * (length + tile_candidates); }
+};
+
+// A segment of the pattern, in one dimension.
+struct Segment {
+  Index end;
+  double share;  // One over its length.
+  MeanBox<double> box;
+};
+
+// What bounds the cost of a window in one dimension.
+struct Outline {
+  Index dim, radius;
+  const Segment *segments, *segments_end;
+  const Peak *peaks, *peaks_end;
 };
 
 template <class T>
 struct WindowKernels {
-  // The coarse bounds of `count` windows from `first`, which are no more than a window is long.
-  // It may write up to tile_candidates more.
-  void (*coarse)(const Windows<T>&, Index first, Index count, const Index* edges, Index segments,
-                 const MeanBox<double>*, double* memory, double* bounds);
+  // Adds to the bounds of `count` windows from `first`, which are no more than a window is long:
+  // the coarse bound, and then peaks while it is within the limit. It may write to tile_candidates
+  // more.
+  void (*add_bounds)(const Windows<T>&, Index first, Index count, const Outline&, double limit,
+                     double* memory, double* bounds);
   // Writes one window as [frame][dim], with mean 0 and variance 1 in each dimension.
   void (*standardise)(const Windows<T>&, Index start, double* memory, T* out);
 
