@@ -91,3 +91,25 @@ def test_no_series_give_an_empty_answer():
     assert dtw_matrix([]).shape == (0, 0)
     assert dtw_matrix(np.ones((0, 5)), [[1.0]]).shape == (0, 1)
     assert dtw_nearest([], [[1.0]]).indices.shape == (0, 1)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_blocks_of_queries_among_many_candidates(n_threads):
+    rng = np.random.default_rng(0)
+    queries = [rng.normal(size=length).cumsum() for length in rng.integers(14, 19, 27)]
+    candidates = rng.normal(size=(30_001, 16)).cumsum(axis=1)
+    found = dtw_nearest(queries, candidates, 1, k=2, n_threads=n_threads)
+    expected = dtw_matrix(queries, candidates, 1)
+    np.testing.assert_array_equal(found.distances, np.sort(expected)[:, :2])
+    np.testing.assert_array_equal(found.indices[:, 0], expected.argmin(axis=1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounded_means_rule_out_no_neighbour(isa, dtype):
+    """The series differ in their last bits, by less than the error of a mean."""
+    steps = np.random.default_rng(0).integers(0, 3, (300, 50))
+    series = (1000 * (1 + steps * np.finfo(dtype).eps)).astype(dtype)
+    for radius in 0, 1:
+        found = dtw_nearest(series[:20], series[20:], radius)
+        expected = dtw_matrix(series[:20], series[20:], radius).argmin(axis=1)
+        np.testing.assert_array_equal(found.indices[:, 0], expected)

@@ -58,16 +58,25 @@ Envelope<T> second_boxes(Index rows, View<const T> b, Envelope<T> box, Index bel
                          T* memory) {
   const Index dims = b.cols, size = (rows + below + above) * dims;
   T *const lower = memory, *const upper = memory + size + lanes<T>;
+  // Without a band all rows have one box.
+  const bool one_box = below == rows - 1 && above == b.rows - 1;
+  const Index count = one_box ? 1 : rows, width = one_box ? b.rows : below + above + 1;
+  const Index start = one_box ? 0 : below * dims, last = start + (b.rows - 1) * dims;
+  for (Index i = 0; i < b.rows * dims; ++i)
+    lower[start + i] = min(max(b.data[i], box.lower[i]), box.upper[i]);
   // The end frames of b are not moved, since their boxes hold only the corner cells. They also
   // stand for the frames beyond them.
-  const Index begin = (below + 1) * dims, end = (below + b.rows - 1) * dims;
   for (Index k = 0; k < dims; ++k) {
-    for (Index i = k; i < begin; i += dims) lower[i] = b(0, k);
-    for (Index i = end + k; i < size; i += dims) lower[i] = b(b.rows - 1, k);
+    const T head = b(0, k), tail = b(b.rows - 1, k);
+    for (Index i = k; i < start + dims; i += dims) lower[i] = head;
+    for (Index i = last + k; i < (count + width - 1) * dims; i += dims) lower[i] = tail;
   }
-  for (Index i = dims; i < (b.rows - 1) * dims; ++i)
-    lower[below * dims + i] = min(max(b.data[i], box.lower[i]), box.upper[i]);
-  slide_box(lower, upper, rows, below + above + 1, dims);
+  slide_box(lower, upper, count, width, dims);
+  for (Index done = count; done < rows; done *= 2) {
+    const Index bytes = min(done, rows - done) * dims * sizeof(T);
+    __builtin_memcpy(lower + done * dims, lower, bytes);
+    __builtin_memcpy(upper + done * dims, upper, bytes);
+  }
   // The corner cells have paid for the first and last frames of the query.
   for (Index k = 0; k < dims; ++k) {
     lower[k] = lower[(rows - 1) * dims + k] = -infinity<T>;

@@ -20,10 +20,11 @@ PYNMF_INLINE void slide_box(T* lower, T* upper, Index count, Index width, Index 
   const Index size = (count + width - 1) * dims;
   store(lower + size, Vec<T>{});
   __builtin_memcpy(upper, lower, (size + L) * sizeof(T));
-  // Each round doubles the number of frames that an entry covers.
-  for (Index span = 1, shift; span < width; span += shift) {
-    shift = min(span, width - span);
-    for (Index i = 0; i < size - (span + shift - 1) * dims; i += L) {
+  // Each round halves the number of entries that a box is spread over.
+  while (width > 1) {
+    const Index shift = width / 2;
+    width -= shift;
+    for (Index i = 0; i < (count + width - 1) * dims; i += L) {
       store(lower + i, min(load(lower + i), load(lower + i + shift * dims)));
       store(upper + i, max(load(upper + i), load(upper + i + shift * dims)));
     }

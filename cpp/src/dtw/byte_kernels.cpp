@@ -9,7 +9,7 @@ namespace {
 
 using namespace warping;
 
-void widen(Bytes frames, Index stride, std::int16_t* pieces, double* squares) {
+void widen(Bytes frames, Index count, Index stride, std::int16_t* pieces, std::int32_t* squares) {
   for (Index i = 0; i < frames.rows; ++i) {
     std::int16_t* __restrict piece = pieces + i * stride;
     const std::uint8_t* frame = &frames(i, 0);
@@ -19,10 +19,12 @@ void widen(Bytes frames, Index stride, std::int16_t* pieces, double* squares) {
     for (Index k = 0; k < stride; ++k) sum += piece[k] * piece[k];
     squares[i] += sum;
   }
+  for (Index k = frames.rows * stride; k < count * stride; ++k) pieces[k] = 0;
 }
 
 template <bool absolute>
-void block(const std::int16_t* a, const std::int16_t* b, Index stride, std::int32_t* out) {
+void block(const std::int16_t* a, const std::int16_t* b, Index stride, std::int32_t* out,
+           Index width) {
   constexpr int size = block_rows * block_cols;
   std::int32_t sums[size] = {};
   for (Index k = 0; k < (stride & -piece_unit); ++k) {
@@ -35,7 +37,7 @@ void block(const std::int16_t* a, const std::int16_t* b, Index stride, std::int3
     }
   }
   PYNMF_UNROLL
-  for (int v = 0; v < size; ++v) out[v] = sums[v];
+  for (int v = 0; v < size; ++v) out[v / block_cols * width + v % block_cols] += sums[v];
 }
 
 }  // namespace

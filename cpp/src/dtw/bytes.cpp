@@ -1,63 +1,76 @@
 #include "dtw/bytes.hpp"
 
 #include <cmath>
+#include <deque>
+#include <mutex>
 
-#include "dtw/batch.hpp"
 #include "dtw/window.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf::warping {
 namespace {
 
-// The pieces of this many frames of each series stay in the second-level cache.
-constexpr Index tile_side = 24 * block_rows;
-static_assert(tile_side % block_cols == 0);
+// A task takes this many frames of each series, whose pieces stay in the second-level cache, and so
+// few dimensions that its sums fit in 32 bits.
+constexpr Index tile_side = 48 * block_rows, tile_dims = 4 * piece_dims;
+static_assert(tile_side % block_cols == 0 && 2 * 255 * 255 * tile_dims < Index(1) << 31);
 
 // The most cells in a row of the band.
 Index row_size(Bytes a, Bytes b, const DtwOptions& options) {
   return std::min(Reach(a.rows, b.rows, options.radius).diagonals(), b.rows);
 }
 
-// Sets the costs of the band's cells within one tile.
-void fill_tile(Bytes a, Bytes b, Index top, Index left, const Window& window, DtwMetric metric,
-               View<double> costs, const Execution& execution) {
-  const ByteKernels& kernel = kernels<ByteKernels>();
-  const Index rows = std::min(tile_side, a.rows - top);
-  const Index cols = std::min(tile_side, window.last(top + rows - 1) + 1 - left);
-  const auto block = metric == DtwMetric::absolute ? kernel.distances : kernel.products;
-  const Index longest = round_up(std::min(a.cols, piece_dims), piece_unit);
-  const Index height = round_up(rows, block_rows), width = round_up(cols, block_cols);
-  const Buffer<std::int16_t> pieces((height + width) * longest);
-  std::fill_n(pieces.data(), pieces.size(), 0);
-  std::int16_t *const x = pieces.data(), *const y = x + height * longest;
-  double x_squares[tile_side] = {}, y_squares[tile_side] = {};
-  Matrix sums(height, width);
-  for (Index from = 0; from < a.cols; from += piece_dims) {
-    execution.poll();
-    const Index dims = std::min(piece_dims, a.cols - from), stride = round_up(dims, piece_unit);
-    kernel.widen(a.block(top, from, rows, dims), stride, x, x_squares);
-    kernel.widen(b.block(left, from, cols, dims), stride, y, y_squares);
-    for (Index i = 0; i < rows; i += block_rows) {
-      const Index first = std::max<Index>(window.first(top + i) - left, 0);
-      const Index end =
-          std::min(window.last(top + std::min(i + block_rows, rows) - 1) + 1 - left, cols);
-      for (Index j = first / block_cols * block_cols; j < end; j += block_cols) {
-        std::int32_t found[block_rows][block_cols];
-        block(x + i * stride, y + j * stride, stride, &found[0][0]);
-        for (int r = 0; r < block_rows; ++r)
-          for (int c = 0; c < block_cols; ++c) sums(i + r, j + c) += found[r][c];
+// Some dimensions' part of the costs in one tile. Keeps its memory: use one for each thread.
+class Tile {
+ public:
+  Tile(const Window& window, DtwMetric metric)
+      : window_(window), absolute_(metric == DtwMetric::absolute) {}
+
+  void compute(Bytes a, Bytes b, Index top, Index left) {
+    top_ = top, left_ = left;
+    rows_ = std::min(tile_side, a.rows - top);
+    cols_ = std::min(tile_side, window_.last(top + rows_ - 1) + 1 - left);
+    const Index height = round_up(rows_, block_rows);
+    width_ = round_up(cols_, block_cols);
+    sums_.assign(height * width_, 0);
+    squares_.assign(height + width_, 0);
+    const auto block = absolute_ ? kernel_.distances : kernel_.products;
+    for (Index from = 0; from < a.cols; from += piece_dims) {
+      const Index dims = std::min(piece_dims, a.cols - from), stride = round_up(dims, piece_unit);
+      std::int16_t* const y = pieces_.reserve((width_ + block_rows) * stride);
+      std::int16_t* const x = y + width_ * stride;
+      kernel_.widen(b.block(left, from, cols_, dims), width_, stride, y, &squares_[0]);
+      for (Index i = 0; i < rows_; i += block_rows) {
+        const Index count = std::min<Index>(block_rows, rows_ - i);
+        kernel_.widen(a.block(top + i, from, count, dims), block_rows, stride, x,
+                      &squares_[width_ + i]);
+        for (Index j = first(i) / block_cols * block_cols; j < end(i + count - 1); j += block_cols)
+          block(x, y + j * stride, stride, &sums_[i * width_ + j], width_);
       }
     }
   }
-  for (Index i = 0; i < rows; ++i) {
-    const Index end = std::min(window.last(top + i) + 1 - left, cols);
-    for (Index j = std::max<Index>(window.first(top + i) - left, 0); j < end; ++j) {
-      const double cost =
-          metric == DtwMetric::absolute ? sums(i, j) : x_squares[i] + y_squares[j] - 2 * sums(i, j);
-      costs(top + i, left + j) = metric == DtwMetric::euclidean ? std::sqrt(cost) : cost;
-    }
+
+  void add_to(View<double> costs) const {
+    for (Index i = 0; i < rows_; ++i)
+      for (Index j = first(i); j < end(i); ++j) {
+        const std::int32_t sum = sums_[i * width_ + j];
+        costs(top_ + i, left_ + j) +=
+            absolute_ ? sum : squares_[width_ + i] + squares_[j] - 2 * sum;
+      }
   }
-}
+
+ private:
+  // The columns of the tile's row i that are in the band.
+  Index first(Index i) const { return std::max<Index>(window_.first(top_ + i) - left_, 0); }
+  Index end(Index i) const { return std::min(window_.last(top_ + i) + 1 - left_, cols_); }
+
+  const ByteKernels& kernel_ = kernels<ByteKernels>();
+  const Window& window_;
+  const bool absolute_;
+  Index top_ = 0, left_ = 0, rows_ = 0, cols_ = 0, width_ = 0;
+  Buffer<std::int16_t> pieces_;
+  std::vector<std::int32_t> sums_, squares_;  // The squares of b's frames come first.
+};
 
 }  // namespace
 
@@ -81,10 +94,21 @@ View<const double> integer_costs(Bytes a, Bytes b, const DtwOptions& options,
     for (Index left = window.first(top); left <= last; left += tile_side)
       tiles.push_back({top, left});
   }
-  const int threads = team_size(execution, tiles.size(), double(size) * double(a.cols) / 2);
-  for_long_tasks(execution, tiles.size(), threads, [&](Index task, int, const Execution& own) {
-    fill_tile(a, b, tiles[task][0], tiles[task][1], window, options.metric, costs, own);
+  const Index depth = (a.cols - 1) / tile_dims + 1, tasks = tiles.size() * depth;
+  const int threads = team_size(execution, tasks, double(size) * double(a.cols) / 2);
+  std::deque<Tile> workers;
+  for (int thread = 0; thread < threads; ++thread) workers.emplace_back(window, options.metric);
+  std::mutex mutex;
+  parallel_for(execution, tasks, threads, [&](Index task, int thread) {
+    const Index from = task % depth * tile_dims, dims = std::min(tile_dims, a.cols - from);
+    const auto [top, left] = tiles[task / depth];
+    workers[thread].compute(a.block(0, from, a.rows, dims), b.block(0, from, b.rows, dims), top,
+                            left);
+    const std::lock_guard lock(mutex);  // Whole numbers add up to the same in any order.
+    workers[thread].add_to(costs);
   });
+  if (options.metric == DtwMetric::euclidean)
+    for (Index i = 0; i < size; ++i) costs.data[i] = std::sqrt(costs.data[i]);
   return costs;
 }
 

@@ -6,9 +6,9 @@
 
 namespace pynmf::warping {
 
-std::vector<Index> segment_edges(Index length) {
+std::vector<Index> segment_edges(Index length, double density) {
   const Index inner = std::max<Index>(length - 2, 0);
-  const Index count = std::min(inner, Index(std::sqrt(double(length))));
+  const Index count = std::min(inner, Index(density * std::sqrt(double(length))));
   std::vector<Index> edges{0, 1};
   for (Index segment = 1; segment <= count; ++segment) edges.push_back(1 + inner * segment / count);
   if (length > 1) edges.push_back(length);
@@ -143,7 +143,7 @@ T Cascade<T>::limit(double distance) const {
 template <class T>
 void Cascade<T>::run(std::vector<Neighbour>& queue, Candidates<T>& candidates,
                      const Execution& execution) {
-  for (std::size_t count = 4 * lanes_.count(); !queue.empty(); count *= 8) {
+  for (std::size_t count = 2 * lanes_.count(); !queue.empty(); count *= 8) {
     // A sample gives a bound that about `count` entries are within.
     double sample[64], cut = infinity<double>;
     if (2 * count < queue.size()) {

@@ -10,9 +10,9 @@ namespace pynmf::warping {
 
 using Neighbour = std::pair<double, Index>;  // A distance, or a bound on a cost, and its candidate.
 
-// Where the segments of a coarse bound begin, and where the last ends. The first and last frames,
-// whose boxes are the smallest, are segments of their own.
-std::vector<Index> segment_edges(Index length);
+// Where the segments of a coarse bound begin, and where the last ends. There are about
+// density * sqrt(length). The end frames, whose boxes are the smallest, are segments of their own.
+std::vector<Index> segment_edges(Index length, double density);
 
 // The values of a series as [frame][dim]: itself, or a copy.
 template <class T>

@@ -90,7 +90,6 @@ void Lanes<T>::plan(Index rows) {
   narrow_ = shortest_ == problem_.b_length && problem_.plain_scalars() &&
             suits_diagonals(options_) && reach.below + reach.above < pair_diagonals &&
             widest.width() <= pair_width;
-  if (narrow_) return;
 
   times_.resize((rows + R - 1) / R);
   for (Index row = 0; row < rows; row += R) {
@@ -127,8 +126,9 @@ template <class T>
 void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   if (!packed_) pack_members();
-  if (narrow_) {
-    const Reach reach(rows_, cols, options_.radius);
+  const bool pruned = pruning.limit < infinity<T>;
+  const Reach reach(rows_, cols, options_.radius);
+  if (narrow_ && !(pruned && reach.diagonals() > 16 && rows_ > 64)) {
     return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above,
                                                   costs);
   }
@@ -137,7 +137,6 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   const Index duration = rows_ + cols + R;
   std::fill_n(edge_.reserve(duration * L), duration * L, infinity<T>);
   if (options_.open_begin) std::fill_n(edge_.data(), times_[0].end * L, T(0));
-  const bool pruned = pruning.limit < infinity<T>;
   if (pruned) {
     bounds_.tails(problem_, lengths_, pruning.envelope, tails_.reserve(cols * L));
     fill_limits(a, pruning);

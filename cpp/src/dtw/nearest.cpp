@@ -1,5 +1,6 @@
 // Exact nearest neighbours. The candidates' segment means are found once, and give each query a
-// coarse bound on all of them. The cascade examines those that it leaves.
+// coarse bound on all of them. A block of queries shares each reading of the means. The cascade
+// examines the candidates that the bound leaves.
 #include <deque>
 #include <limits>
 
@@ -16,8 +17,9 @@ using namespace warping;
 template <class T>
 class Means {
  public:
-  Means(const Collection<T>& candidates, const Execution& execution)
-      : edges(segment_edges(std::lround(candidates.mean_length()))),
+  // More segments take longer to find, which many queries repay.
+  Means(const Collection<T>& candidates, Index queries, const Execution& execution)
+      : edges(segment_edges(std::lround(candidates.mean_length()), queries < 16 ? 1 : 2)),
         size((edges.size() - 1) * candidates.dims()),
         values_(round_up(candidates.size(), tile_candidates) * size) {
     const Index tiles = values_.size() / (size * tile_candidates);
@@ -65,7 +67,7 @@ void keep_least(std::vector<Neighbour>& heap, Neighbour entry, Index most) {
   heap.pop_back();
 }
 
-// One thread's searches.
+// The search for one query at a time.
 template <class T>
 class Search final : Candidates<T> {
  public:
@@ -77,19 +79,27 @@ class Search final : Candidates<T> {
         metric_(make_problem<T>(candidates.dims(), options).metric),
         cascade_(candidates.dims(), lengths, options) {}
 
-  // The k nearest of the candidates from `begin` to `end`, in no order.
-  const std::vector<Neighbour>& run(View<const T> query, Index begin, Index end,
-                                    const Execution& execution) {
+  void start(View<const T> query) {
     cascade_.set_query(query);
+    boxes_ = cascade_.template mean_boxes<T>(means_.edges, means_.error());
+    bounds_.reserve(round_up(candidates_.size(), tile_candidates));
     best_.clear();
-    const T* const bounds = coarse_bounds(begin, end);
+  }
 
+  void bound_tile(Index first) {
+    kernels_.coarse(means_.tile(first), boxes_.data(), means_.size, metric_, &bounds_[first]);
+  }
+
+  // The k nearest, in no order, once their tiles have been bounded.
+  const std::vector<Neighbour>& finish(Index begin, Index end, const Execution& execution) {
+    const T* const bounds = bounds_.data();
     // The few lowest bounds give a limit, which keeps most of the others out of the queue.
     const Index few = k_ + 2 * Lanes<T>::count() - 1;
     for (Index q = begin; q < end; ++q)
       if (Index(queue_.size()) < few || bounds[q] < queue_.front().first)
         keep_least(queue_, {bounds[q], q}, few);
     const Neighbour last = queue_.front();
+    std::ranges::sort_heap(queue_);
     cascade_.run(queue_, *this, execution);
 
     const T limit = cascade_.limit(worst());
@@ -100,15 +110,6 @@ class Search final : Candidates<T> {
   }
 
  private:
-  const T* coarse_bounds(Index begin, Index end) {
-    const auto coarse = kernels<BoundKernels<T>>().coarse;
-    const auto boxes = cascade_.template mean_boxes<T>(means_.edges, means_.error());
-    T* const bounds = bounds_.reserve(round_up(end, tile_candidates));
-    for (Index q = begin - begin % tile_candidates; q < end; q += tile_candidates)
-      coarse(means_.tile(q), boxes.data(), means_.size, metric_, bounds + q);
-    return bounds;
-  }
-
   View<const T> fetch(Index candidate, Buffer<T>& memory) override {
     return contiguous(candidates_[candidate], memory);
   }
@@ -119,9 +120,11 @@ class Search final : Candidates<T> {
 
   const Collection<T>& candidates_;
   const Means<T>& means_;
+  const BoundKernels<T>& kernels_ = kernels<BoundKernels<T>>();
   const Index k_;
   const DtwMetric metric_;
   Cascade<T> cascade_;
+  std::vector<MeanBox<T>> boxes_;
   Buffer<T> bounds_;
   std::vector<Neighbour> queue_, best_;
 };
@@ -150,19 +153,31 @@ void nearest(SeriesList<T> query_list, SeriesList<T> candidate_list, View<Index>
   const int threads =
       team_size(execution, pairs, flops_per_pair(queries, candidates, options) * double(pairs) / 4);
   const Index shares = std::min((threads + count - 1) / count, candidates.size());
-  const Means<T> means(candidates, execution);
+  const Means<T> means(candidates, count, execution);
+  // Blocks pay once the means leave the cache.
+  const Index block = std::clamp<Index>(
+      std::min(count / (4 * threads), candidates.size() * means.size >> 17), 1, 8);
   std::deque<Search<T>> searches;
-  for (int thread = 0; thread < threads; ++thread)
+  for (Index slot = 0; slot < threads * block; ++slot)
     searches.emplace_back(candidates, means, lengths, k, options);
   std::vector<std::vector<Neighbour>> found(count * shares);
-  const std::vector<Index> order = queries.by_length();
+  std::vector<Index> order = queries.by_length();
+  std::ranges::reverse(order);
   const auto run = [&](Index task, int thread, const Execution& own) {
-    const Index p = order[count - 1 - task / shares], share = task % shares,
-                all = candidates.size();
-    found[p * shares + share] =
-        searches[thread].run(queries[p], all * share / shares, all * (share + 1) / shares, own);
+    const Index first = task / shares * block, size = std::min(block, count - first),
+                share = task % shares;
+    const Index begin = candidates.size() * share / shares,
+                end = candidates.size() * (share + 1) / shares;
+    const auto search = searches.begin() + thread * block;
+    for (Index p = 0; p < size; ++p) search[p].start(queries[order[first + p]]);
+    for (Index q = begin - begin % tile_candidates; q < end; q += tile_candidates) {
+      if (q % 4096 == 0) own.poll();
+      for (Index p = 0; p < size; ++p) search[p].bound_tile(q);
+    }
+    for (Index p = 0; p < size; ++p)
+      found[order[first + p] * shares + share] = search[p].finish(begin, end, own);
   };
-  for_long_tasks(execution, count * shares, threads, run);
+  for_long_tasks(execution, ((count - 1) / block + 1) * shares, threads, run);
 
   for (Index p = 0; p < count; ++p) {
     std::vector<Neighbour>& all = found[p * shares];

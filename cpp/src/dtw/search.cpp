@@ -92,7 +92,7 @@ class Scanner final : Candidates<T> {
     // A variance is a sum of m squares, each up to m times as large as itself.
     const double m = double(windows.length);
     const double error = 8 * (m * m * 0x1p-52 + std::numeric_limits<T>::epsilon());
-    const std::vector<Index> edges = segment_edges(windows.length);
+    const std::vector<Index> edges = segment_edges(windows.length, 1);
     const auto boxes = cascade_.template mean_boxes<double>(edges, error);
     for (Index k = 0; k < pattern.cols; ++k) {
       for (std::size_t s = 0; s + 1 < edges.size(); ++s)
