@@ -74,6 +74,53 @@ void check_batches() {
     }
 }
 
+template <class T>
+void check_search() {
+  for (const auto& [length, dim] : {std::array<Index, 2>{1, 1}, {2, 3}, {9, 1}, {33, 2}, {70, 1}})
+    for (const Index radius : {-1, 0, 9}) {
+      const Random<T> pattern(length, dim, 1), series(length + 150, dim, 2);
+      const DtwOptions warp{.radius = radius};
+      std::vector<double> all;
+      for (Index start = 0; start <= 150; ++start)
+        all.push_back(
+            dtw_distance(pattern.view(), series.backwards().block(start, 0, length, dim), warp));
+      const auto found = dtw_search(pattern.view(), series.backwards(), {warp, 2, false});
+      const auto best = std::min_element(all.begin(), all.end());
+      CHECK(found.size() == 2 && found[0].start == best - all.begin() &&
+            found[0].distance == *best);
+      CHECK(std::abs(found[1].start - found[0].start) >= length &&
+            found[1].distance == all[found[1].start]);
+
+      Random<T> louder(length, dim);
+      for (Index i = 0; i < length * dim; ++i) louder.values[i] = 2 * series.values[150 * dim + i];
+      CHECK(dtw_search(louder.view(), series.view(), {warp})[0].distance == 0);
+    }
+}
+
+// Two families of series, far apart, with unequal lengths.
+template <class T>
+void check_groups() {
+  Random<T> values(400, 1);
+  for (Index i = 200; i < 400; ++i) values.values[i] += 5000;
+  std::vector<View<const T>> series;
+  for (Index p = 0; p < 22; ++p)
+    series.push_back(values.view().block(p % 2 * 200 + 7 * p, 0, 17 + p % 5, 1));
+  for (const Index radius : {-1, 1}) {
+    const DtwClusters found = dtw_kmeans(series, {.warp = {.radius = radius}, .n_clusters = 2});
+    double inertia = 0;
+    for (Index p = 0; p < 22; ++p) {
+      CHECK((found.labels[p] == found.labels[0]) == (p % 2 == 0));
+      const Matrix member(series[p]);
+      inertia += literal_cost(member.view(), found.centers[found.labels[p]].view(), radius);
+    }
+    CHECK(found.converged && close(found.inertia, inertia, 1e-5));
+  }
+  CHECK(dtw_average(series).rows() == 19);
+  const View<const T> pair[] = {series[0], series[5]};
+  const Matrix mean = dtw_average(pair, {.warp = {.radius = 0}});
+  CHECK(close(mean(16, 0), (pair[0](16, 0) + pair[1](16, 0)) / 2, 1e-6));
+}
+
 }  // namespace
 
 TEST(dtw_follows_the_recurrence) {
@@ -84,6 +131,23 @@ TEST(dtw_follows_the_recurrence) {
 TEST(dtw_batches_equal_single_calls) {
   check_batches<double>();
   check_batches<float>();
+}
+
+TEST(dtw_search_finds_the_best_window) {
+  check_search<double>();
+  check_search<float>();
+}
+
+TEST(dtw_averages_and_clusters) {
+  check_groups<double>();
+  check_groups<float>();
+}
+
+TEST(dtw_of_bytes_is_exact) {
+  const Random<std::uint8_t> a(7, 1030, 1), b(11, 1030, 2);
+  for (const Index radius : {-1, 0})
+    CHECK(dtw(a.view(), b.backwards(), {.radius = radius}).cost ==
+          literal_cost(a.view(), b.backwards(), radius));
 }
 
 TEST(dtw_finds_a_subsequence) {
@@ -109,6 +173,12 @@ TEST(dtw_refuses_bad_series) {
   Random<double> a(10, 1), wider(10, 2);
   CHECK_THROWS(std::invalid_argument, dtw(a.view(), wider.view()));
   CHECK_THROWS(std::invalid_argument, dtw(a.view(), View<const double>{nullptr, 0, 1}));
+  const View<const double> group[] = {a.view()};
+  CHECK_THROWS(std::invalid_argument, dtw_search(a.view(), a.view(), {.k = 0}));
+  CHECK_THROWS(std::invalid_argument, dtw_search(a.view(), a.view(), {.warp = {.open_end = true}}));
+  CHECK_THROWS(std::invalid_argument, dtw_average(group, {.warp = {.metric = DtwMetric::cosine}}));
+  CHECK_THROWS(std::invalid_argument, dtw_average(SeriesList<double>()));
+  CHECK_THROWS(std::invalid_argument, dtw_kmeans(group, {.n_clusters = 2}));
   a.values[4] = std::nan("");
   CHECK_THROWS(std::invalid_argument, dtw_distance(a.view(), a.view()));
 }

@@ -61,11 +61,20 @@ def test_k_means_finds_the_shapes(seed):
     assert adjusted_rand_score(DTWKMeans(3, random_state=seed).fit_predict(X), classes) == 1
 
 
-def test_threads_change_no_bit_and_more_starts_help():
+def test_threads_change_no_bit():
     X = np.random.default_rng(0).normal(size=(200, 50)).cumsum(axis=1)
     one, many = (DTWKMeans(7, random_state=0, n_threads=n).fit(X) for n in (1, 5))
     np.testing.assert_array_equal(one.cluster_centers_, many.cluster_centers_)
-    assert DTWKMeans(7, n_init=5, random_state=0).fit(X).inertia_ < one.inertia_
+
+
+def test_more_starts_never_hurt_and_often_help():
+    X = np.random.default_rng(0).normal(size=(60, 20)).cumsum(axis=1)
+    one, many = (
+        np.array([DTWKMeans(5, n_init=n, random_state=seed).fit(X).inertia_ for seed in range(6)])
+        for n in (1, 4)
+    )
+    assert (many <= one).all()
+    assert (many < one).any()
 
 
 def test_k_means_warns_of_an_early_stop_and_of_empty_clusters():

@@ -150,7 +150,7 @@ struct DtwKMeansOptions {
 };
 
 struct DtwClusters {
-  /// Each has the length of the series that it started from.
+  /// Each has the median length of its first members.
   std::vector<Matrix> centers;
   /// The nearest centre to each series, as dtw_nearest finds it.
   std::vector<Index> labels;

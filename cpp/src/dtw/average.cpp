@@ -1,15 +1,32 @@
 #include "dtw/average.hpp"
 
-#include "dtw/window.hpp"
+#include <deque>
+
+#include "dtw/lanes.hpp"
 #include "runtime/check.hpp"
 #include "runtime/parallel.hpp"
 
 namespace pynmf {
 namespace warping {
 
+namespace {
+
 // Along fixed paths the sum of costs is a parabola in each value, so any step short of twice the
 // way to the mean lowers it. Going this far about halves the number of steps.
 constexpr double overshoot = 1.6;
+
+// Adds to each row of `sums` the differences of that frame's matches from it, and then their
+// number.
+template <class T>
+void add_matches(View<const T> center, View<const T> member, const DtwResult& result,
+                 Matrix& sums) {
+  for (const auto& [i, j] : result.path) {
+    for (Index k = 0; k < center.cols; ++k) sums(i, k) += double(member(j, k)) - center(i, k);
+    ++sums(i, center.cols);
+  }
+}
+
+}  // namespace
 
 double root_sum_of_squares(std::span<const double> distances) {
   const double largest = std::ranges::max(distances);
@@ -17,13 +34,6 @@ double root_sum_of_squares(std::span<const double> distances) {
   double sum = 0;
   for (const double distance : distances) sum += (distance / largest) * (distance / largest);
   return largest * std::sqrt(sum);
-}
-
-Index least_row(const Matrix& distances) {
-  std::vector<double> roots;
-  for (Index p = 0; p < distances.rows(); ++p)
-    roots.push_back(root_sum_of_squares({distances.row(p), std::size_t(distances.cols())}));
-  return std::ranges::min_element(roots) - roots.begin();
 }
 
 template <class T>
@@ -42,22 +52,32 @@ template <class T>
 double Center<T>::match(SeriesList<T> members, const DtwOptions& options,
                         const Execution& execution, Matrix& shifts) const {
   const View<const T> center = view();
-  const Index count = members.size(), shares = std::min<Index>(count, 32), rows = center.rows;
-  // For each frame, the sum of its matches' differences from it, and then their number.
-  std::vector<Matrix> sums(shares);
-  std::vector<double> distances(count);
+  const Index count = members.size(), rows = center.rows;
+  // Short series fill the lanes, and long ones are better spread over threads.
+  const Index share_size = round_up((count + 31) / 32, rows <= longest_traced ? max_lanes : 1);
+  const Index shares = (count - 1) / share_size + 1;
   const double cells =
       double(count * rows) * double(breadth(rows, members[0].rows, options.radius) + 16);
   const int threads = team_size(execution, shares, 4 * cells * double(dims_ + 1));
-  for_long_tasks(execution, shares, threads, [&](Index share, int, const Execution& own) {
-    Matrix& sum = sums[share] = Matrix(rows, dims_ + 1);
-    for (Index p = count * share / shares; p < count * (share + 1) / shares; ++p) {
-      own.poll();
-      const DtwResult result = solve_pair(center, members[p], options, true, own);
-      distances[p] = result.distance;
-      for (const auto& [i, j] : result.path) {
-        for (Index k = 0; k < dims_; ++k) sum(i, k) += double(members[p](j, k)) - center(i, k);
-        ++sum(i, dims_);
+  std::deque<Lanes<T>> workers;
+  for (int thread = 0; thread < threads; ++thread) workers.emplace_back(dims_, options);
+  std::vector<DtwResult> all_results(threads * max_lanes);
+
+  std::vector<Matrix> sums(shares);
+  std::vector<double> distances(count);
+  for_long_tasks(execution, shares, threads, [&](Index share, int thread, const Execution& own) {
+    Lanes<T>& lanes = workers[thread];
+    DtwResult* const results = &all_results[thread * max_lanes];
+    sums[share] = Matrix(rows, dims_ + 1);
+    const Index end = std::min((share + 1) * share_size, count);
+    for (Index first = share * share_size; first < end; first += lanes.count()) {
+      const SeriesList<T> some =
+          members.subspan(first, std::min<Index>(lanes.count(), end - first));
+      lanes.assign(some);
+      lanes.paths(center, results, own);
+      for (std::size_t lane = 0; lane < some.size(); ++lane) {
+        distances[first + lane] = results[lane].distance;
+        add_matches(center, some[lane], results[lane], sums[share]);
       }
     }
   });

@@ -51,7 +51,5 @@ inline bool has_settled(double before, double after, double tol) {
 
 // It is in range even if the squares are not.
 double root_sum_of_squares(std::span<const double> distances);
-// The row with the least sum of squares, and of equals the first.
-Index least_row(const Matrix& distances);
 
 }  // namespace pynmf::warping

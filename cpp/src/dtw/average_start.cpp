@@ -34,7 +34,10 @@ Index most_central(const std::vector<View<const T>>& series,
                    const Execution& execution) {
   Matrix distances(series.size(), others.size());
   dtw_matrix(series, others, distances.view(), options, execution);
-  return least_row(distances);
+  std::vector<double> roots;
+  for (Index p = 0; p < distances.rows(); ++p)
+    roots.push_back(root_sum_of_squares({distances.row(p), others.size()}));
+  return std::ranges::min_element(roots) - roots.begin();
 }
 
 }  // namespace

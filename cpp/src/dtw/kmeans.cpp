@@ -1,7 +1,7 @@
 // k-means under DTW. Labels and centres are improved in turn, and neither raises the inertia.
 #include "dtw/average.hpp"
+#include "dtw/seeds.hpp"
 #include "dtw/window.hpp"
-#include "fit/random.hpp"
 
 namespace pynmf {
 namespace {
@@ -20,17 +20,18 @@ class KMeans {
         options_(options),
         execution_(execution),
         labels_(count_),
-        distances_(count_, infinity<double>) {}
+        distances_(count_) {}
 
   // Call it once.
   DtwClusters run(Random& random) {
-    while (Index(centers_.size()) < options_.n_clusters) add_center(random);
-    // The seeds have split the series, but are themselves often far from the middle of their
-    // groups.
-    for (auto center = centers_.begin(); const auto& members : groups()) {
-      if (!members.empty()) *center = first_center<T>(members, options_.warp, execution_);
-      ++center;
-    }
+    const Seeds seeds = choose_seeds(series_, options_, random, execution_);
+    label(seeds.distances.view().transposed());
+    // The seeds split the series, but are often far from the middle of their groups.
+    const auto members = groups();
+    for (Index c = 0; c < options_.n_clusters; ++c)
+      centers_.push_back(members[c].empty()
+                             ? Center<T>(series_[seeds.indices[c]])
+                             : first_center<T>(members[c], options_.warp, execution_));
     assign();
     DtwClusters result;
     while (!result.converged && result.iterations < options_.max_iter) {
@@ -51,34 +52,8 @@ class KMeans {
   double spread() const { return root_sum_of_squares(distances_); }
 
  private:
-  // A series, with a chance in proportion to its cost to the nearest centre.
-  Index draw(Random& random) const {
-    const double largest = std::ranges::max(distances_);
-    std::vector<double> sums(count_);
-    double sum = 0;
-    for (Index p = 0; p < count_; ++p)
-      sums[p] = sum += distances_[p] == largest ? 1 : std::pow(distances_[p] / largest, 2);
-    return std::ranges::lower_bound(sums, random.uniform() * sum) - sums.begin();
-  }
-
-  // Greedy k-means++: of a few draws, the one that lowers the inertia most.
-  void add_center(Random& random) {
-    std::vector<View<const T>> drawn(centers_.empty() ? 1
-                                                      : 2 + Index(std::log(options_.n_clusters)));
-    for (View<const T>& series : drawn) series = series_[draw(random)];
-    Matrix found(drawn.size(), count_);
-    dtw_matrix(drawn, series_, found.view(), options_.warp, execution_);
-    for (Index trial = 0; trial < found.rows(); ++trial)
-      for (Index p = 0; p < count_; ++p) found(trial, p) = std::min(found(trial, p), distances_[p]);
-    const Index best = least_row(found);
-    for (Index p = 0; p < count_; ++p)
-      if (found(best, p) < distances_[p])
-        labels_[p] = centers_.size(), distances_[p] = found(best, p);
-    centers_.emplace_back(drawn[best]);
-  }
-
   std::vector<std::vector<View<const T>>> groups() const {
-    std::vector<std::vector<View<const T>>> members(centers_.size());
+    std::vector<std::vector<View<const T>>> members(options_.n_clusters);
     for (Index p = 0; p < count_; ++p) members[labels_[p]].push_back(series_[p]);
     return members;
   }
@@ -103,8 +78,15 @@ class KMeans {
     for (const Center<T>& center : centers_) centers.push_back(center.view());
     Matrix found(count_, centers.size());
     dtw_matrix(series_, centers, found.view(), options_.warp, execution_);
+    label(found.view());
+  }
+
+  // Given the distances from each series to each centre.
+  void label(View<const double> found) {
     for (Index p = 0; p < count_; ++p) {
-      labels_[p] = std::min_element(found.row(p), found.row(p) + found.cols()) - found.row(p);
+      labels_[p] = 0;
+      for (Index c = 1; c < found.cols; ++c)
+        if (found(p, c) < found(p, labels_[p])) labels_[p] = c;
       distances_[p] = found(p, labels_[p]);
     }
   }

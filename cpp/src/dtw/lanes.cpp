@@ -1,6 +1,7 @@
 #include "dtw/lanes.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "dtw/route.hpp"
 #include "dtw/series.hpp"
@@ -47,6 +48,55 @@ void Lanes<T>::warp(View<const T> a, double* distances, const Execution& executi
     execution.poll();
     distances[lane] = solve_pair(a, b, options_, false, execution).distance;
   }
+}
+
+template <class T>
+void Lanes<T>::paths(View<const T> a, DtwResult* results, const Execution& execution) {
+  if (a.rows != rows_) plan(a.rows);
+  const bool together = problem_.plain_scalars() && suits_diagonals(options_) &&
+                        std::max(rows_, problem_.b_length) <= longest_traced &&
+                        effort_ < 2 * effort_alone_;
+  if (together && trace_together(a, results, execution)) return;
+  for (std::size_t lane = 0; lane < members_.size(); ++lane) {
+    execution.poll();
+    results[lane] = solve_pair(a, members_[lane], options_, true, execution);
+  }
+}
+
+// Returns false if a distance is out of range.
+template <class T>
+bool Lanes<T>::trace_together(View<const T> a, DtwResult* results, const Execution& execution) {
+  const Index R = kernel_.registers, L = kernel_.lanes, count = members_.size();
+  // Strips reach a little past the sides of the matrix. Above its first cell all is infinite.
+  const Index margin = R + 2, stride = (problem_.b_length + 2 * margin) * L;
+  T* const memory = totals_.reserve((round_up(rows_, R) + 1) * stride);
+  std::fill_n(memory, stride + margin * L, infinity<T>);
+  const View<T> totals{memory + stride + margin * L, rows_, problem_.b_length, stride, L};
+  T costs[max_lanes];
+  run(a, costs, execution, {}, totals);
+
+  std::array<Index, 2> cells[max_lanes];
+  for (Index lane = 0; lane < count; ++lane) {
+    DtwResult& result = results[lane];
+    result.cost = costs[lane];
+    result.distance = std::sqrt(result.cost);
+    if (out_of_range(result.distance, a, members_[lane])) return false;
+    result.path.assign(1, cells[lane] = {rows_ - 1, members_[lane].rows - 1});
+  }
+  // The lanes take turns, so that their waits for memory overlap.
+  for (bool moved = true; std::exchange(moved, false);)
+    for (Index lane = 0; lane < count; ++lane) {
+      auto [i, j] = cells[lane];
+      if (i + j == 0) continue;
+      const T* const here = &totals(i, j) + lane;
+      const T straight = here[-stride - L], above = here[-stride], beside = here[-L];
+      const bool bent = std::min(above, beside) < straight, sideways = beside < above;
+      cells[lane] = {i -= !(bent & sideways), j -= !(bent & !sideways)};
+      results[lane].path.push_back({i, j});
+      moved = true;
+    }
+  for (Index lane = 0; lane < count; ++lane) std::ranges::reverse(results[lane].path);
+  return true;
 }
 
 template <class T>
@@ -123,12 +173,14 @@ void Lanes<T>::pack_members() {
 }
 
 template <class T>
-void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning) {
+void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning,
+                   View<T> totals) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   if (!packed_) pack_members();
   const bool pruned = pruning.limit < infinity<T>;
   const Reach reach(rows_, cols, options_.radius);
-  if (narrow_ && !(pruned && reach.diagonals() > 16 && rows_ > 64)) {
+  const bool worth_pruning = pruned && reach.diagonals() > 16 && rows_ > 64;
+  if (narrow_ && !worth_pruning && !totals.data) {
     return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above,
                                                   costs);
   }
@@ -158,6 +210,8 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
                    2 * row,
                    2 * row,
                    edge_.data() + begin * L};
+    if (totals.data)
+      strip.totals = &totals(row, begin - row), strip.totals_stride = totals.row_stride / L - 1;
     if ((unpolled_ += double(times.end - begin) * a.cols) > 1e5) execution.poll(), unpolled_ = 0;
     if (row + R >= rows_) {
       strip.tap = tap_.reserve(duration * L);

@@ -11,6 +11,9 @@ namespace pynmf::warping {
 
 constexpr int max_lanes = 16;
 
+// Series of up to this length keep all their totals in the cache, and so can share lanes for paths.
+constexpr Index longest_traced = 160;
+
 // Lets a search skip the cells through which no path can cost `limit` or less.
 template <class T>
 struct Pruning {
@@ -35,10 +38,14 @@ class Lanes {
   // out too high.
   void warp(View<const T> a, double* distances, const Execution&, Pruning<T> = {}, Index first = 0);
 
+  // Sets a result for each member, as solve_pair does with a path.
+  void paths(View<const T> a, DtwResult* results, const Execution&);
+
  private:
   void plan(Index rows);
   void pack_members();
-  void run(View<const T> a, T* costs, const Execution&, Pruning<T>);
+  void run(View<const T> a, T* costs, const Execution&, Pruning<T>, View<T> totals = {});
+  bool trace_together(View<const T> a, DtwResult* results, const Execution&);
   Index run_pruned(Strip<T>& strip, Index& live_end, const T* limits);
   void fill_limits(View<const T> a, Pruning<T>);
   void read_costs(const Strip<T>& last, T* costs) const;
@@ -60,7 +67,7 @@ class Lanes {
   bool narrow_ = false;         // Whether the diagonal kernel serves.
   double effort_ = 0, effort_alone_ = 0;
 
-  Buffer<T> a_, b_, edge_, tap_, tails_, limits_;
+  Buffer<T> a_, b_, edge_, tap_, tails_, limits_, totals_;
   double unpolled_ = 0;
 };
 

@@ -11,6 +11,7 @@ core_sources += files(
   'nearest.cpp',
   'pair.cpp',
   'search.cpp',
+  'seeds.cpp',
   'series.cpp',
   'soft_warp.cpp',
   'sweep.cpp',

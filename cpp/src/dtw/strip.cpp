@@ -60,13 +60,15 @@ struct TileCosts {
   PYNMF_INLINE Vec<T> add(Vec<T> sum, Vec<T> term) const { return sum + ones * term; }
 };
 
-template <class Layout, Rule rule, bool record>
+// With `trace`, it keeps what a path needs: the moves of one pair, or the totals of several.
+template <class Layout, Rule rule, bool trace>
 class Recurrence {
   using T = typename Layout::T;
   using V = Vec<T>;
   using Word = MoveWord<T>;
   static constexpr int R = Layout::R, L = Layout::L;
   static constexpr std::size_t moves_per_word = times_in_word<Layout>;
+  static constexpr bool record = trace && Layout::one_pair;
 
  public:
   PYNMF_INLINE Recurrence(const Problem<T>& p, const Strip<T>& strip) : strip_(strip) {
@@ -153,6 +155,8 @@ class Recurrence {
         value_[r] = min(bent, straight);
       }
       if constexpr (record) record_move(moves, 2 * r, straight, bent, above, beside);
+      if constexpr (trace && !record)
+        store(strip_.totals + (time - strip_.begin + r * strip_.totals_stride) * L, value_[r]);
       if constexpr (rule == Rule::skipping) skipped_[r] = diagonal_[r];
       diagonal_[r] = above;
     });
@@ -227,8 +231,12 @@ bool choose_rule(const Problem<T>& p, const Strip<T>& strip) {
 
 template <class Layout, class T = typename Layout::T>
 bool advance(const Problem<T>& p, const Strip<T>& strip) {
-  if constexpr (Layout::one_pair)
+  if constexpr (Layout::one_pair) {
     if (strip.moves) return choose_rule<Layout, true>(p, strip);
+  } else if (strip.totals) {
+    run_scalars<Layout, true>(p, strip);
+    return true;
+  }
   return choose_rule<Layout, false>(p, strip);
 }
 

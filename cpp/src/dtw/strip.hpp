@@ -86,6 +86,9 @@ struct Strip {
   // compiler would keep the registers in memory.
   T* tap = nullptr;
   int tap_bit = 0;
+  // For different pairs of plain scalars, vector t - begin + r * totals_stride receives register r.
+  T* totals = nullptr;
+  Index totals_stride = 0;
 };
 
 template <class T>
