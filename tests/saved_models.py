@@ -13,6 +13,7 @@ import pandas as pd
 import pynmf
 from pynmf.files import save
 from pynmf.streaming import MiniBatchNMF
+from pynmf.warping import DTWKMeans, DTWNeighborsClassifier
 
 FOLDER = Path(__file__).parent / "files" / "format_1"
 
@@ -23,6 +24,7 @@ SLOWER = IMAGES[np.arange(36) * 2 // 3]
 ROWS = IMAGES.reshape(24, 36)
 FRAME = pd.DataFrame(ROWS, columns=[f"é{j}" for j in range(36)])
 LABELS = np.array(["a", "b", "c"])[np.arange(24) // 8]
+RAGGED = [FRAME.iloc[start : start + 5 + start % 3, 7:9] for start in range(16)]
 
 # For each name, a fit and the arguments of its methods.
 CASES = {
@@ -45,6 +47,11 @@ CASES = {
     "sfa": (lambda: pynmf.SFA(2).fit(ROWS), [ROWS]),
     "ctw": (lambda: pynmf.CTW(2).fit(IMAGES, SLOWER), [IMAGES, SLOWER]),
     "warped": (lambda: pynmf.TimeWarpedNMF(2).fit(IMAGES, SLOWER), [IMAGES, SLOWER]),
+    "dtw_kmeans": (lambda: DTWKMeans(3, 2, random_state=0).fit(FRAME), [FRAME]),
+    "dtw_neighbors": (
+        lambda: DTWNeighborsClassifier(3, weights="distance").fit(RAGGED, LABELS[4:20]),
+        [[series.iloc[1:, ::-1] for series in RAGGED]],
+    ),
 }
 
 

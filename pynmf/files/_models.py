@@ -33,6 +33,8 @@ MODELS = {
     "SFA": "alignment",
     "CTW": "alignment",
     "TimeWarpedNMF": "alignment",
+    "DTWKMeans": "warping",
+    "DTWNeighborsClassifier": "warping",
 }
 
 
