@@ -67,11 +67,6 @@ def dtw_search(
     --------
     dtw : With both ends open, finds one match of any length, without standardising.
 
-    References
-    ----------
-    Rakthanmanon et al., "Searching and mining trillions of time series subsequences under dynamic
-    time warping", KDD 2012.
-
     Examples
     --------
     >>> series = [0, 0, 5, 7, 7, 5, 0, 0, 10, 10, 30, 10, 0]

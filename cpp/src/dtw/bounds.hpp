@@ -6,7 +6,8 @@
 //   - The cost to a box is convex, so a segment of b pays at least its length times the cost from
 //     its mean to its mean box. That coarse bound is cheap, and is found for a candidate a lane.
 //   - Once b is moved into the boxes, each frame of the query still pays the cost to the box around
-//     the moved frames that it can meet. That adds to the Keogh bound (Lemire's second pass).
+//     the moved frames that it can meet. That adds to the Keogh bound (LB_Improved, here the second
+//     pass).
 #pragma once
 
 #include "dtw/strip.hpp"
@@ -30,7 +31,7 @@ struct MeanBox {
 // A frame of the query that stands `height` above the lower side of every box that holds it; or,
 // with the sign -1, below the upper side. If the frames of b that it can meet all fall short of it
 // by e, it pays t * (2e - t) with t = min(e, height), on top of the Keogh bound. That needs no
-// moved copy of b (Webb and Petitjean, 2021).
+// moved copy of b (as in LB_Webb).
 struct Peak {
   Index row;
   double sign, level, height, weight;  // The level is the sign times the value.
