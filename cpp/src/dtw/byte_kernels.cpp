@@ -13,10 +13,12 @@ void widen(Bytes frames, Index count, Index stride, std::int16_t* pieces, std::i
   for (Index i = 0; i < frames.rows; ++i) {
     std::int16_t* __restrict piece = pieces + i * stride;
     const std::uint8_t* frame = &frames(i, 0);
-    for (Index k = 0; k < frames.cols; ++k) piece[k] = frame[k * frames.col_stride];
-    for (Index k = frames.cols; k < stride; ++k) piece[k] = 0;
     std::int32_t sum = 0;
-    for (Index k = 0; k < stride; ++k) sum += piece[k] * piece[k];
+    for (Index k = 0; k < frames.cols; ++k) {
+      const std::int16_t value = piece[k] = frame[k * frames.col_stride];
+      sum += value * value;
+    }
+    for (Index k = frames.cols; k < stride; ++k) piece[k] = 0;
     squares[i] += sum;
   }
   for (Index k = frames.rows * stride; k < count * stride; ++k) pieces[k] = 0;

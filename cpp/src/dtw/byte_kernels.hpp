@@ -13,7 +13,7 @@ constexpr Index piece_dims = 1024;
 // Pieces are filled up to a multiple of this, so that loops need no remainder.
 constexpr Index piece_unit = 32;
 // A block is this many frames of a against this many of b.
-constexpr int block_rows = 3, block_cols = 3;
+constexpr int block_rows = 4, block_cols = 3;
 
 struct ByteKernels {
   // Writes `count` pieces, `stride` apart: those of the frames, filled up with zeros. Adds the

@@ -12,8 +12,8 @@ namespace {
 
 // A task takes this many frames of each series, whose pieces stay in the second-level cache, and so
 // few dimensions that its sums fit in 32 bits.
-constexpr Index tile_side = 48 * block_rows, tile_dims = 4 * piece_dims;
-static_assert(tile_side % block_cols == 0 && 2 * 255 * 255 * tile_dims < Index(1) << 31);
+constexpr Index tile_side = 144, tile_dims = 8 * piece_dims;
+static_assert(2 * 255 * 255 * tile_dims < Index(1) << 31);
 
 // The most cells in a row of the band.
 Index row_size(Bytes a, Bytes b, const DtwOptions& options) {

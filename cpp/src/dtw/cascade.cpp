@@ -173,9 +173,8 @@ bool Cascade<T>::admits(View<const T> candidate, T limit, std::size_t lane) {
       box_memory_[lane].reserve(2 * ((query_.rows + reach.diagonals()) * query_.cols + max_lanes));
   second_boxes_[lane] =
       kernels_.second_boxes(query_.rows, candidate, envelope, reach.below, reach.above, memory);
-  return first +
-             kernels_.total(query_.data, query_.rows * query_.cols, second_boxes_[lane], metric_) <=
-         limit;
+  const Index size = query_.rows * query_.cols;
+  return first + kernels_.total(query_.data, size, second_boxes_[lane], metric_) <= limit;
 }
 
 // Lengths of differences do not add up as their squares and absolute values do.

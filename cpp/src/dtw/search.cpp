@@ -1,7 +1,7 @@
 // The windows of a long series that are nearest to a pattern.
 //
-// A first pass finds lower bounds for all windows, and examines the most promising of each
-// stretch. That leaves a low limit for the second pass, which examines the rest.
+// One round finds lower bounds for all windows, and examines the most promising of each
+// stretch. That leaves a low limit for a second round, which examines the rest.
 #include <atomic>
 #include <deque>
 #include <limits>
@@ -102,7 +102,7 @@ class Scanner final : Candidates<T> {
     }
   }
 
-  // The first pass over `count` windows. Queues those that are left for the second.
+  // The first round, over `count` windows. Queues those that are left for the second.
   void scan(Index first, Index count, std::vector<Neighbour>& queue, const Execution& execution) {
     double* const bounds = find_bounds(first, count, execution);
     const Index stretch = (count - 1) / 8 + 1;
@@ -183,7 +183,7 @@ std::vector<DtwMatch> search(View<const T> pattern, View<const T> series,
 
   const Index m = pattern.rows, count = series.rows - m + 1;
   const Windows<T> windows = windows_of(series, m, options.normalize);
-  // A task takes a chunk of windows. Passes alternate by waves of chunks, which bounds the queues.
+  // A task takes a chunk of windows. Rounds alternate by waves of chunks, which bounds the queues.
   const Index chunk = round_up(std::min<Index>(count / 64 + 1, 1 << 14), m), wave = 256 * chunk;
   const int threads =
       team_size(execution, (count - 1) / chunk + 1, double(count) * double(m * series.cols));

@@ -185,8 +185,8 @@ void Sweep<T>::run_strips(const Frontier& from, const Frontier& to, Range all, R
   Buffer<T> tap;
   std::fill_n(edge, slab.size(), infinity<T>);
   const Index triangle = (slab.size() >> height_shift_) + 1;
-  bool skipped =
-      false;  // The strip above, which then left no total within the ceiling on the edge.
+  // A strip that is skipped leaves no total within the ceiling on the edge.
+  bool skipped = false;
   for (Index s = std::max(all.begin, own.begin - triangle); s < own.end; ++s) {
     Range span = times(s, slab, target);
     if (s < own.begin)
