@@ -1,6 +1,7 @@
 #include "dtw/lanes.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "dtw/route.hpp"
 #include "dtw/series.hpp"
@@ -50,6 +51,55 @@ void Lanes<T>::warp(View<const T> a, double* distances, const Execution& executi
 }
 
 template <class T>
+void Lanes<T>::paths(View<const T> a, DtwResult* results, const Execution& execution) {
+  if (a.rows != rows_) plan(a.rows);
+  const bool together = problem_.plain_scalars() && suits_diagonals(options_) &&
+                        std::max(rows_, problem_.b_length) <= longest_traced &&
+                        effort_ < 2 * effort_alone_;
+  if (together && trace_together(a, results, execution)) return;
+  for (std::size_t lane = 0; lane < members_.size(); ++lane) {
+    execution.poll();
+    results[lane] = solve_pair(a, members_[lane], options_, true, execution);
+  }
+}
+
+// Returns false if a distance is out of range.
+template <class T>
+bool Lanes<T>::trace_together(View<const T> a, DtwResult* results, const Execution& execution) {
+  const Index R = kernel_.registers, L = kernel_.lanes, count = members_.size();
+  // Strips reach a little past the sides of the matrix. Above its first cell all is infinite.
+  const Index margin = R + 2, stride = (problem_.b_length + 2 * margin) * L;
+  T* const memory = totals_.reserve((round_up(rows_, R) + 1) * stride);
+  std::fill_n(memory, stride + margin * L, infinity<T>);
+  const View<T> totals{memory + stride + margin * L, rows_, problem_.b_length, stride, L};
+  T costs[max_lanes];
+  run(a, costs, execution, {}, totals);
+
+  std::array<Index, 2> cells[max_lanes];
+  for (Index lane = 0; lane < count; ++lane) {
+    DtwResult& result = results[lane];
+    result.cost = costs[lane];
+    result.distance = std::sqrt(result.cost);
+    if (out_of_range(result.distance, a, members_[lane])) return false;
+    result.path.assign(1, cells[lane] = {rows_ - 1, members_[lane].rows - 1});
+  }
+  // The lanes take turns, so that their waits for memory overlap.
+  for (bool moved = true; std::exchange(moved, false);)
+    for (Index lane = 0; lane < count; ++lane) {
+      auto [i, j] = cells[lane];
+      if (i + j == 0) continue;
+      const T* const here = &totals(i, j) + lane;
+      const T straight = here[-stride - L], above = here[-stride], beside = here[-L];
+      const bool bent = std::min(above, beside) < straight, sideways = beside < above;
+      cells[lane] = {i -= !(bent & sideways), j -= !(bent & !sideways)};
+      results[lane].path.push_back({i, j});
+      moved = true;
+    }
+  for (Index lane = 0; lane < count; ++lane) std::ranges::reverse(results[lane].path);
+  return true;
+}
+
+template <class T>
 void Lanes<T>::plan(Index rows) {
   const Index R = kernel_.registers, L = kernel_.lanes, dims = problem_.dims;
   const Index members = members_.size();
@@ -80,7 +130,8 @@ void Lanes<T>::plan(Index rows) {
     effort_alone_ += Effort(all.tall, windows_[window_of[lane]], dims).for_one_pair() +
                      double(2 * (rows + cols(lane)) * dims + 1000);
   }
-  if (std::max(rows, problem_.b_length) * dims > most_values) {
+  if (std::max(rows, problem_.b_length) * dims > most_values ||
+      needs_double<T>(rows, problem_.b_length, options_)) {
     effort_ = infinity<double>;
     return;
   }
@@ -89,7 +140,6 @@ void Lanes<T>::plan(Index rows) {
   narrow_ = shortest_ == problem_.b_length && problem_.plain_scalars() &&
             suits_diagonals(options_) && reach.below + reach.above < pair_diagonals &&
             widest.width() <= pair_width;
-  if (narrow_) return;
 
   times_.resize((rows + R - 1) / R);
   for (Index row = 0; row < rows; row += R) {
@@ -123,11 +173,14 @@ void Lanes<T>::pack_members() {
 }
 
 template <class T>
-void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning) {
+void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Pruning<T> pruning,
+                   View<T> totals) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   if (!packed_) pack_members();
-  if (narrow_) {
-    const Reach reach(rows_, cols, options_.radius);
+  const bool pruned = pruning.limit < infinity<T>;
+  const Reach reach(rows_, cols, options_.radius);
+  const bool worth_pruning = pruned && reach.diagonals() > 16 && rows_ > 64;
+  if (narrow_ && !worth_pruning && !totals.data) {
     return kernels<DiagonalKernel<T>>().run_pairs(a, problem_.b, cols, reach.below, reach.above,
                                                   costs);
   }
@@ -136,8 +189,10 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   const Index duration = rows_ + cols + R;
   std::fill_n(edge_.reserve(duration * L), duration * L, infinity<T>);
   if (options_.open_begin) std::fill_n(edge_.data(), times_[0].end * L, T(0));
-  const bool pruned = pruning.limit < infinity<T>;
-  if (pruned) bounds_.tails(problem_, lengths_, pruning.envelope, tails_.reserve(cols * L));
+  if (pruned) {
+    bounds_.tails(problem_, lengths_, pruning.envelope, tails_.reserve(cols * L));
+    fill_limits(a, pruning);
+  }
   std::fill_n(costs, L, infinity<T>);
 
   // The times at which the edge may hold a cell that is within the limit.
@@ -155,6 +210,8 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
                    2 * row,
                    2 * row,
                    edge_.data() + begin * L};
+    if (totals.data)
+      strip.totals = &totals(row, begin - row), strip.totals_stride = totals.row_stride / L - 1;
     if ((unpolled_ += double(times.end - begin) * a.cols) > 1e5) execution.poll(), unpolled_ = 0;
     if (row + R >= rows_) {
       strip.tap = tap_.reserve(duration * L);
@@ -163,7 +220,7 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
       kernel_.advance(problem_, strip);
       read_costs(strip, costs);
     } else if (pruned) {
-      live_begin = run_pruned(strip, live_end, pruning.limit);
+      live_begin = run_pruned(strip, live_end, &limits_[row / R * L]);
       if (live_begin >= live_end) return;
     } else {
       kernel_.advance(problem_, strip);
@@ -171,10 +228,26 @@ void Lanes<T>::run(View<const T> a, T* costs, const Execution& execution, Prunin
   }
 }
 
+// For each strip and lane, the limit less what the rows below the strip must pay.
+template <class T>
+void Lanes<T>::fill_limits(View<const T> a, Pruning<T> pruning) {
+  const Index R = kernel_.registers, L = kernel_.lanes, strips = times_.size();
+  std::fill_n(limits_.reserve(strips * L), strips * L, pruning.limit);
+  for (Index lane = 0; pruning.second_boxes && lane < L; ++lane) {
+    const Envelope<T> boxes = pruning.second_boxes[std::min<Index>(lane, members_.size() - 1)];
+    for (Index s = strips - 1; s > 0; --s) {
+      const Index first = s * R * a.cols, size = std::min(R, rows_ - s * R) * a.cols;
+      limits_[(s - 1) * L + lane] =
+          limits_[s * L + lane] -
+          bounds_.total(a.data + first, size, boxes.from(first), problem_.metric);
+    }
+  }
+}
+
 // Runs a strip until it has passed the live part of the edge and holds no live cell itself.
 // Updates the end of the live part, and returns its beginning.
 template <class T>
-Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
+Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, const T* limits) {
   const Index R = kernel_.registers, L = kernel_.lanes, cols = problem_.b_length;
   const Index begin = strip.begin, end = strip.end, held = state_size(kernel_, options_.steps) / L;
   alignas(64) T state[3 * max_slots];
@@ -186,7 +259,7 @@ Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
     // No cell of the state is to the right of this column, so none has a smaller tail.
     const T* tail = &tails_[std::clamp<Index>(strip.end - 1 - strip.row, 0, cols - 1) * L];
     Index dead = 0;
-    while (dead < held && bounds_.count_dead(state + dead * L, tail, 1, 1, limit)) ++dead;
+    while (dead < held && bounds_.count_dead(state + dead * L, tail, 1, 1, limits)) ++dead;
     if (dead == held) break;
     strip.state_in = state;
     strip.begin = strip.end;
@@ -198,7 +271,7 @@ Index Lanes<T>::run_pruned(Strip<T>& strip, Index& live_end, T limit) {
   if (from >= to) return live_end = 0;
   const auto dead_from = [&](Index time, Index count, Index direction) {
     return bounds_.count_dead(&edge_[time * L], &tails_[(time - shift) * L], count, direction,
-                              limit);
+                              limits);
   };
   const Index live_begin = from + dead_from(from, to - from, 1);
   live_end = to - dead_from(to - 1, to - live_begin, -1);
@@ -211,8 +284,10 @@ void Lanes<T>::read_costs(const Strip<T>& last, T* costs) const {
   for (std::size_t lane = 0; lane < members_.size(); ++lane) {
     const Index corner = rows_ + members_[lane].rows - 2;
     const Index from = options_.open_end ? last.begin : std::max(corner, last.begin);
-    for (Index t = from; t <= corner; ++t)
-      costs[lane] = std::min(costs[lane], last.tap[(t - last.begin) * kernel_.lanes + lane]);
+    BestEnd end;
+    for (Index t = from; t <= std::min(corner, last.end - 1); ++t)
+      end.offer(last.tap[(t - last.begin) * kernel_.lanes + lane], t, options_);
+    costs[lane] = T(end.cost);
   }
 }
 
