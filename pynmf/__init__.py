@@ -25,6 +25,16 @@ _EXPORTS = {
     "phases": ["detect_phases", "find_parts"],
     "recognition": ["MaxMarginNMF", "SemiNMF", "SpatialNMF", "load_image_folder", "load_images"],
     "streaming": ["MiniBatchNMF"],
-    "warping": ["dtw", "dtw_distance", "dtw_from_costs", "dtw_matrix", "dtw_nearest"],
+    "warping": [
+        "dtw",
+        "dtw_distance",
+        "dtw_from_costs",
+        "dtw_matrix",
+        "dtw_nearest",
+        "dtw_search",
+        "dtw_average",
+        "DTWKMeans",
+        "DTWNeighborsClassifier",
+    ],
 }
 __all__, __getattr__, __dir__ = exports(__name__, _EXPORTS)

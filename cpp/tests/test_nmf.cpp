@@ -57,6 +57,38 @@ TEST(solver_descends_on_the_stated_objective) {
   check_descent<std::uint8_t>(1e-3);
 }
 
+TEST(products_and_a_shared_copy_give_the_fit_of_the_matrix) {
+  const Random<double> random(23, 131);
+  const View<const double> x = random.view();
+  const Dataset data(x), shared = data.packed(false);
+  const double scale = data.layout().scale;
+  Matrix result;
+  Products products{.multiply = [&](Reals given, bool transposed) -> Reals {
+                      const auto factor = std::get<View<const double>>(given),
+                                 y = transposed ? x.transposed() : x;
+                      result = Matrix(factor.rows, y.cols);
+                      for (Index k = 0; k < factor.rows; ++k)
+                        for (Index i = 0; i < y.rows; ++i)
+                          for (Index j = 0; j < y.cols; ++j)
+                            result(k, j) += scale * factor(k, i) * y(i, j);
+                      return View<const double>(result.view());
+                    },
+                    .norms = std::vector<double>(x.rows)};
+  for (Index i = 0; i < x.rows; ++i)
+    for (Index j = 0; j < x.cols; ++j) products.norms[i] += std::pow(scale * x(i, j), 2);
+
+  const Options options{.rank = 3, .method = Method::mu, .tol = 0};
+  Solver solvers[] = {{data, options},
+                      {shared, options},
+                      {shared, options},
+                      {product_source(products, data.layout()), options}};
+  for (Solver& solver : solvers) solver.start();
+  for (Solver& solver : solvers) solver.advance(4);
+  CHECK(solvers[1].history() == solvers[0].history() &&
+        solvers[2].history() == solvers[0].history());
+  CHECK(close(solvers[3].objective(), solvers[0].objective(), 1e-9));
+}
+
 TEST(an_exact_product_is_recovered) {
   const double values[] = {1, 2, 0, 3, 6, 0};
   for (const auto x : {View<const double>{values, 2, 3}, View<const double>{values, 3, 2, 1, 3}}) {

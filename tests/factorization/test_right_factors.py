@@ -70,10 +70,11 @@ def test_float32_fits_down_to_the_noise(isa, fault, form):
     assert np.linalg.norm(X - W.astype(float) @ model.components_) < 1.15 * noise
 
 
-def test_a_cell_too_large_for_float64s_sums_is_not_taken_for_convergence():
-    clean, X = parts(4)
+@pytest.mark.parametrize(("seed", "cell"), [(4, 1e8), (5, 1e9), (6, 1e9), (7, 1e10), (8, 1e12)])
+def test_a_cell_too_large_for_float64s_sums_is_not_taken_for_convergence(seed, cell):
+    clean, X = parts(seed)
     noise = np.linalg.norm(X - clean)
-    X[5, 5] = 1e8
+    X[5, 5] = cell
     model = NMF(6).fit(X)
     assert model.reconstruction_err_ < 1.15 * noise
 

@@ -310,8 +310,8 @@ Progress Descent::step(const Execution& execution) {
       momentum_.shrink();
       return step(execution);
     }
-    // A plain step rises only by rounding. It overflows only if one factor is shrunk and the other
-    // is free to grow.
+    // A plain step rises only by rounding, which a rough fit rides out. It overflows only if one
+    // factor is shrunk and the other is free to grow.
     if ((model.tol > 0 && !blind && !model.rough) || !finite) return progress(true);
   }
   movement_ = blind ? largest_change(current_.w, next.w) : 0;

@@ -90,8 +90,7 @@ void Start::add_level(const Descent& descent, std::shared_ptr<Source> source, In
   model.basis_shrinkage.l1 *= std::sqrt(stride);
   model.coefficients.sizes = {};
   model.tol = rough_tol, model.rough = true;
-  // A thorough fit to few columns for each component fits their noise, by a W that is so badly
-  // conditioned that H is slow to follow it on X.
+  // A thorough fit to few columns for each component spends its time on their noise.
   const bool ample = stride == 1 || layout.density * layout.cols >= 40.0 * rank * stride;
   model.thorough = levels_.empty() && ample;
   levels_.push_back(std::make_unique<Descent>(std::move(source), std::move(model)));
