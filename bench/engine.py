@@ -69,6 +69,7 @@ def solvers(videos: dict[str, np.ndarray]) -> Iterator[list[Any]]:
                 seconds,
                 seconds / time_to(target, make, X),
                 fast.objective_history_[-1] / target,
+                one,
                 one / two,
             ]
 
@@ -98,7 +99,8 @@ if __name__ == "__main__":
                 '"mu", s',
                 "to its objective, x",
                 "default's objective ratio",
-                "default fit on two threads, x",
+                "default fit, s",
+                "on two threads, x",
             ],
             solvers(videos),
         )
