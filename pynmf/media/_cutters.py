@@ -27,7 +27,10 @@ class Fixed:
     def cut(self, number: int, picture: Picture, result: NDArray[Any]) -> bool:
         x, y, width, height = self.box
         pixels = picture.pixels[y : y + height, x : x + width]
-        if (
+        if pixels.ndim == 3:
+            for k in range(3):
+                vision.resize(pixels[..., k], result[..., k], picture.gain, picture.offset)
+        elif (
             pixels.shape == result.shape
             and pixels.strides[1] == pixels.itemsize
             and picture[1:] == (1, 0)

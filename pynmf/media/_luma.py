@@ -1,4 +1,4 @@
-"""The upright brightness of FFmpeg's frames."""
+"""The upright brightness, or the colours, of FFmpeg's frames."""
 
 import re
 from functools import partial
@@ -19,13 +19,14 @@ _SIDE_DATA_KINDS = 40  # FFmpeg 8 has 32.
 class Luma:
     """Turns each frame of a stream into a picture of the size and depth of its `first`."""
 
-    def __init__(self, first: Any) -> None:
+    def __init__(self, first: Any, color: bool = False) -> None:
         # One converter for all frames: setting it up takes longer than using it.
         converter = require("av.video.reformatter", "video").VideoReformatter()
         self._convert = partial(converter.reformat, threads=1)
         self._layout = (first.width, first.height, first.format.name)
         self._bits = max(component.bits for component in first.format.components)
         self._luma_first = _LUMA_FIRST.fullmatch(first.format.name)
+        self._color = color
         self._turn = _display_matrix(first)
         self.on_its_side = bool(self._turn and abs(self._turn[1]) > abs(self._turn[0]))
 
@@ -35,7 +36,9 @@ class Luma:
             frame = self._convert(frame, *self._layout)
         name, bits, gain, offset = self._layout[2], self._bits, 1.0, 0.0
         dtype, white = (np.uint16, 65535) if bits > 8 else (np.uint8, 255)
-        if name == "bgra":  # As GIFs are.
+        if self._color:
+            pixels = self._convert(frame, format="rgb48le" if bits > 8 else "rgb24").to_ndarray()
+        elif name == "bgra":  # As GIFs are.
             pixels = vision.luma(frame.to_ndarray()[..., 2::-1])
         elif not self._luma_first:
             pixels = self._convert(frame, format="gray16le" if bits > 8 else "gray").to_ndarray()

@@ -36,7 +36,9 @@ class Movie:
     other frames, `pictures` raises `MiscountError`, and `recount` mends the times.
     """
 
-    def __init__(self, path: Path, threads: int, stop: float | None = None) -> None:
+    def __init__(
+        self, path: Path, threads: int, stop: float | None = None, color: bool = False
+    ) -> None:
         self._path, self._stop = path, math.inf if stop is None else stop
         self._threads = min(threads or _core.default_threads(), 16)
         with ExitStack() as stack:
@@ -46,7 +48,7 @@ class Movie:
             scan = _Scan(container, stream, self._stop)
             if not scan.frames:
                 raise UnknownFormatError(f"{path} holds no frame that can be decoded")
-            self._picture = Luma(scan.frames[0])
+            self._picture = Luma(scan.frames[0], color)
             self.first = self._picture(scan.frames[0])
             aspect = min(max(float(stream.sample_aspect_ratio or 1), 1 / 8), 8)
             self.aspect = 1 / aspect if self._picture.on_its_side else aspect

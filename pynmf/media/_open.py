@@ -30,6 +30,7 @@ def with_clip[Result](
     series: Choice = None,
     channel: Choice = None,
     progress: bool = False,
+    color: bool = False,
 ) -> Result:
     """Call `use` with the open file, and the numbers, times and pictures of the frames in the
     range. It is called again if the frames turn out to be others than the file promised."""
@@ -51,7 +52,9 @@ def with_clip[Result](
         return tqdm(pictures, desc=path.name, total=len(numbers), unit="frame", leave=False)
 
     _check_times(start, stop, fps)
-    with closing(_open(path, threads, stop if fps is None else None, series, channel)) as source:
+    with closing(
+        _open(path, threads, stop if fps is None else None, series, channel, color)
+    ) as source:
         if isinstance(source, Movie):
             with suppress(MiscountError):
                 return attempt(source)
@@ -69,7 +72,9 @@ def _check_times(start: Any, stop: Any, fps: Any) -> None:
         raise ValueError(f"fps must be a positive number; got {fps!r}")
 
 
-def _open(path: Path, threads: int, stop: float | None, series: Choice, channel: Choice) -> Source:
+def _open(
+    path: Path, threads: int, stop: float | None, series: Choice, channel: Choice, color: bool
+) -> Source:
     choices = {"series": series, "channel": channel}
     for name, value in choices.items():
         if value not in (None, "all") and not (isinstance(value, Integral) and int(value) >= 0):
@@ -77,15 +82,15 @@ def _open(path: Path, threads: int, stop: float | None, series: Choice, channel:
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_file() and is_tiff(path):
-        return Stack(path, threads, series, channel)
+        return Stack(path, threads, series, channel, color)
     for name, value in choices.items():
         if value not in (None, 0, "all"):
             raise VideoError(f"{path} has no {name} {value}: only TIFF files hold several")
     if path.is_dir():
-        return Folder(path, threads)
+        return Folder(path, threads, color)
     if not path.is_file():
         raise VideoError(f"{path} is a pipe or a device; save the video to a file first")
-    return Animation(path) if is_animation(path) else Movie(path, threads, stop)
+    return Animation(path, color) if is_animation(path) else Movie(path, threads, stop, color)
 
 
 def _numbers_between(

@@ -1,4 +1,4 @@
-"""From the images of Pillow and tifffile to upright grey pictures."""
+"""From the images of Pillow and tifffile to upright pictures, grey or in colour."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,18 +38,24 @@ def _formats() -> list[str]:
     return sorted(set(names) & (set(require("PIL.Image", "video").OPEN) - _NEVER))
 
 
-def from_pillow(image: Any) -> Picture:
+def from_pillow(image: Any, color: bool = False) -> Picture:
     if image.mode == "I" and image.format == "PPM":  # Pillow widens its 16 bits to 32.
-        return Picture(np.asarray(image).astype(np.uint16))
+        return from_array(np.asarray(image).astype(np.uint16), color)
     if image.mode.startswith(("I", "F")):
-        return from_array(np.asarray(image))
+        return from_array(np.asarray(image), color)
     image.info.pop("transparency", None)
+    if color:
+        return Picture(np.asarray(image.convert("RGB")))
     grey = image if image.mode == "L" else image.convert("L")
     return Picture(np.frombuffer(grey.tobytes(), np.uint8).reshape(grey.size[::-1]))
 
 
-def from_array(pixels: NDArray[Any]) -> Picture:
+def from_array(pixels: NDArray[Any], color: bool = False) -> Picture:
     pixels = core_pixels(pixels)
+    if color:
+        channels = np.atleast_3d(pixels)
+        kept = channels[..., : 3 if channels.shape[2] >= 3 else 1]
+        return Picture(np.broadcast_to(kept, (*pixels.shape[:2], 3)))
     if pixels.ndim == 2:
         return Picture(pixels)
     return Picture(vision.luma(pixels) if pixels.shape[2] >= 3 else pixels[..., 0])

@@ -28,7 +28,8 @@ class Video:
     Attributes
     ----------
     frames : ndarray of shape (time, height, width)
-        uint8; uint16 for more than 8 bits; floating point if the file is.
+        uint8; uint16 for more than 8 bits; floating point if the file is. With `color`, there
+        is a fourth axis.
     times : ndarray of shape (time,)
         Seconds from the first frame of the file.
     numbers : ndarray of shape (time,)
@@ -68,6 +69,7 @@ def read_video(
     fps: float | None = None,
     series: Choice = None,
     channel: Choice = None,
+    color: bool = False,
     shrink_to_bytes: int | None = None,
     max_bytes: int = MAX_BYTES,
     progress: bool = False,
@@ -104,6 +106,8 @@ def read_video(
         Replaces the file's own times. Images that have none are taken at 25 a second.
     series, channel : int or "all", optional
         Which to read of a TIFF file that holds several, from 0. "all" takes them as frames.
+    color : bool
+        Keep red, green and blue, along a last axis, for showing the clip. Nothing can be followed.
     shrink_to_bytes : int, optional
         Shrink the frames of a long clip further, so that all take about this much memory, but
         not below 32 x 32 pixels.
@@ -143,6 +147,8 @@ def read_video(
         isinstance(region, str) and region in PARTS
     ):
         raise ValueError(f"face and track need a region of the face: {', '.join(PARTS)}")
+    if color and (follow or (isinstance(region, str) and region in PARTS)):
+        raise ValueError("color needs region='full', or a box that is not followed")
     threads, face = thread_count(n_threads), checked_face(face)
 
     def read(
@@ -157,8 +163,9 @@ def read_video(
             if follow and not isinstance(region, str):
                 cutter = Moving(*follow_box(source, numbers[0], cutter.box), source)
         dtype = source.first.pixels.dtype
+        pixel = np.dtype((dtype, 3)) if color else dtype
         frames = _allocate(
-            path, len(numbers), cutter.shape, dtype, size, shrink_to_bytes, max_bytes
+            path, len(numbers), cutter.shape, pixel, size, shrink_to_bytes, max_bytes
         )
         visible = [cutter.cut(n, picture, frames[n - numbers.start]) for n, picture in pictures]
         video = frames, times, np.arange(numbers.start, numbers.stop), cutter.box, np.array(visible)
@@ -166,7 +173,7 @@ def read_video(
             return Video(*video)
         return Video(*video, np.array(cutter.placements), cutter.follower.others)
 
-    return with_clip(path, read, threads, start, stop, fps, series, channel, progress)
+    return with_clip(path, read, threads, start, stop, fps, series, channel, progress, color)
 
 
 def _allocate(
@@ -218,7 +225,7 @@ def checked_face(face: Any) -> Which:
 
 
 def _box(path: Path, source: Source, region: str | Sequence[int]) -> Box:
-    height, width = source.first.pixels.shape
+    height, width = source.first.pixels.shape[:2]
     box = Box(0, 0, width, height) if isinstance(region, str) else Box(*map(int, region))
     if box.x + box.width > width or box.y + box.height > height:
         raise VideoError(

@@ -25,7 +25,10 @@ class Box(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """An upright grey image, still in the decoder's memory: ``gain * pixels + offset``."""
+    """An upright grey image, still in the decoder's memory: ``gain * pixels + offset``.
+
+    From a source that was opened in colour, it has red, green and blue along a third axis.
+    """
 
     pixels: NDArray[Any]
     gain: float = 1.0
@@ -43,7 +46,7 @@ def core_pixels(pixels: NDArray[Any]) -> NDArray[Any]:
 def upright(pixels: NDArray[Any], a: int, b: int, c: int, d: int) -> NDArray[Any]:
     """Apply a display matrix, which sends (x, y) to (a x + c y, b x + d y), by quarter turns."""
     if abs(b) > abs(a):
-        pixels, a, d = pixels.T, c, b
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
     return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 

@@ -33,20 +33,20 @@ class Folder:
 
     aspect = 1.0
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, color: bool = False) -> None:
         files = [file for file in entries(path) if not file.is_dir()]
-        self._files, self._threads = frames_among(files), threads
+        self._files, self._threads, self._color = frames_among(files), threads, color
         skipped = others(files, self._files)
         if not self._files:
             raise VideoError(f"{path} holds no images" + f", but {named(skipped)}" * bool(skipped))
         warn_left_out({"what cannot be read as one frame": skipped}, stacklevel=4)
         self.count = len(self._files)
         self.times = np.arange(self.count) / DEFAULT_FPS
-        self.first = read_picture(self._files[0])
+        self.first = read_picture(self._files[0], color=color)
 
     def pictures(self, numbers: Sequence[int]) -> Generator[tuple[int, Picture]]:
         def read(file: Path) -> Picture:
-            return like(self.first, read_picture(file), file)
+            return like(self.first, read_picture(file, color=self._color), file)
 
         files = [self._files[number] for number in numbers]
         with closing(read_each(read, files, self._threads)) as pictures:
@@ -72,8 +72,8 @@ class Animation:
 
     aspect = 1.0
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, color: bool = False) -> None:
+        self._path, self._color = path, color
         with decoding(path), path.open("rb") as file:
             self._image = open_image(file)  # It holds all of the file.
             self.count = self._image.n_frames
@@ -97,7 +97,9 @@ class Animation:
     def _picture(self, number: int) -> Picture:
         with decoding(self._path):
             self._image.seek(number)
-            return oriented(from_pillow(self._image), self._image.getexif().get(ORIENTATION))
+            return oriented(
+                from_pillow(self._image, self._color), self._image.getexif().get(ORIENTATION)
+            )
 
 
 def is_animation(path: Path) -> bool:
@@ -105,10 +107,10 @@ def is_animation(path: Path) -> bool:
         return file.read(12)[8:] in (b"WEBP", b"avis")
 
 
-def read_picture(file: Path, enough: int | None = None) -> Picture:
+def read_picture(file: Path, enough: int | None = None, color: bool = False) -> Picture:
     """A JPEG file may come smaller, but keeps `enough` pixels on each side."""
     if is_tiff(file):
-        with closing(Stack(file, series="all", channel="all")) as stack:
+        with closing(Stack(file, series="all", channel="all", color=color)) as stack:
             if stack.count > 1:
                 raise VideoError(
                     f"{file} holds {stack.count} frames or channels; name it, not its folder"
@@ -119,16 +121,22 @@ def read_picture(file: Path, enough: int | None = None) -> Picture:
             image = open_image(stream)
         except require("PIL.Image", "video").DecompressionBombError:
             # Pillow's limit is below the largest cameras', and belongs to the whole process.
-            with closing(Movie(file, 1)) as movie:
+            with closing(Movie(file, 1, color=color)) as movie:
+                if color:
+                    return movie.first
                 whole = np.empty_like(movie.first.pixels, order="C")
                 vision.resize(movie.first.pixels, whole, *movie.first[1:])
                 return Picture(whole)
         deep = image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B")
         # JPEG need not decode its colour, nor all its detail. An uneven division would shift it.
         least = min(image.size) // math.gcd(*image.size, 8)
-        image.draft("L", enough and (max(enough, least),) * 2)
+        image.draft("RGB" if color else "L", enough and (max(enough, least),) * 2)
         if deep:
             av = require("av", "video")  # Pillow would drop the lower 8 bits.
             (frame,) = av.CodecContext.create("png", "r").decode(av.Packet(file.read_bytes()))
-        picture = from_array(frame.to_ndarray(format="rgb48le")) if deep else from_pillow(image)
+        picture = (
+            from_array(frame.to_ndarray(format="rgb48le"), color)
+            if deep
+            else from_pillow(image, color)
+        )
         return oriented(picture, image.getexif().get(ORIENTATION) if image.info else None)

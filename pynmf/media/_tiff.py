@@ -45,9 +45,14 @@ class Stack:
     aspect = 1.0
 
     def __init__(
-        self, path: Path, threads: int = 1, series: Choice = None, channel: Choice = None
+        self,
+        path: Path,
+        threads: int = 1,
+        series: Choice = None,
+        channel: Choice = None,
+        color: bool = False,
     ) -> None:
-        self._path, self._threads = path, threads
+        self._path, self._threads, self._color = path, threads, color
         with decoding(path), ExitStack() as stack:
             self._tiff = tiff = stack.enter_context(require("tifffile", "video").TiffFile(path))
             planes = sum(part.size // part.keyframe.size for part in tiff.series)
@@ -148,7 +153,7 @@ class Stack:
         if key.axes[0] == "S":
             pixels = np.moveaxis(pixels, 0, -1)
         pixels = self._in_colour(pixels, key) if sample is None else pixels[..., sample]
-        return oriented(from_array(pixels), key.tags.valueof(ORIENTATION))
+        return oriented(from_array(pixels, self._color), key.tags.valueof(ORIENTATION))
 
     def _in_colour(self, pixels: NDArray[Any], key: Any) -> NDArray[Any]:
         """As grey, or as red, green and blue."""
@@ -174,10 +179,10 @@ class Stack:
 
     def _through_pillow(self, image: Any, sample: int | None) -> Picture:
         if sample is not None:
-            return from_array(np.asarray(image)[..., sample])
+            return from_array(np.asarray(image)[..., sample], self._color)
         if self._measured and image.mode == "P":
-            return from_array(np.asarray(image))
-        picture = from_pillow(image)
+            return from_array(np.asarray(image), self._color)
+        picture = from_pillow(image, self._color)
         inverted = image.mode == "L" and image.tag_v2.get(262) == _ZERO_IS_WHITE
         return Picture(255 - picture.pixels) if self._measured and inverted else picture
 
