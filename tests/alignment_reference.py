@@ -63,3 +63,23 @@ def sequences(draw, least=1, exponents=(0, 0, -30, 30)):
     )
     values.flags.writeable = False
     return values
+
+
+def warped_group(count, seed=0):
+    """Views of four sources, of many lengths and sizes, and the source times of their frames."""
+    rng = np.random.default_rng(seed)
+    rates, shifts = rng.uniform(1, 4, 4), rng.uniform(0, 1, 4)
+    views, clocks = [], []
+    for _ in range(count):
+        even = np.linspace(0, 1, rng.integers(60, 90))
+        clocks.append(even + rng.uniform(-0.1, 0.1) * np.sin(2 * np.pi * even))
+        sources = 1 + np.sin(2 * np.pi * (np.outer(clocks[-1], rates) + shifts))
+        frames = np.tensordot(sources, rng.random((4, *rng.integers(8, 14, 2))) ** 4, 1)
+        views.append(frames + 0.01 * rng.random(frames.shape))
+    return views, clocks
+
+
+def group_cost(series, path):
+    """Twice the squared distances from the mean, over the ticks of a path."""
+    along = np.array([rows[frames] for rows, frames in zip(series, path.T, strict=True)])
+    return 2 * np.square(along - along.mean(axis=0)).sum()

@@ -140,6 +140,27 @@ TEST(the_time_warped_fit_descends_and_keeps_a_whole_path) {
   CHECK_THROWS(Cancelled, factorize_warped(a.view(), b.view(), path, {}, 5, cancelled));
 }
 
+TEST(a_group_is_searched_and_fitted_on_one_clock) {
+  const Random<double> a(40, 12, 1);
+  const View<const double> all = a.view(), part = all.block(10, 0, 20, 12);
+  const auto footage = [](View<const double> rows) {
+    return Footage{{Frames<const double>{rows.block(0, 0, 1, 12), rows.rows, rows.row_stride}},
+                   false};
+  };
+  WarpSearch pair({footage(all), footage(part)});
+  const FrameRange found = pair.narrow();
+  CHECK(found.first == 10 && found.count == 20);
+
+  const WarpSearch search({footage(all), footage(all), footage(all)});
+  const auto [path, scores] = search.run();
+  CHECK(path[0] == path[2] && path[0].size() == 40 && scores[1] > 0.99);
+  const auto fit = factorize_group({all, all, all}, path, {.rank = 3, .tol = 0}, 5);
+  CHECK(descends(fit.history, 1e-9) && fit.bases.size() == 3);
+  CHECK_THROWS(std::invalid_argument, factorize_group({all, all}, path, {}));
+  CHECK_THROWS(std::invalid_argument, WarpSearch({footage(all)}));
+  CHECK_THROWS(Cancelled, search.run(cancelled));
+}
+
 TEST(the_margin_solver_descends) {
   const Random<double> x(9, 35), codes(9, 3, 1), basis(3, 35, 2);
   WholeImageSolver solver(

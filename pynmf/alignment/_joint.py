@@ -1,4 +1,4 @@
-"""The joint fit of two sequences and the path between them."""
+"""The joint fit of several sequences and their common clock."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pynmf._core.alignment import WarpSolver
+from pynmf._core.alignment import GroupSolver
 from pynmf._core.nmf import Dataset, Options
 from pynmf._input import native
 from pynmf.alignment._paths import Path, shared_clock
@@ -19,9 +19,9 @@ TOL = 0.003
 
 class JointFit(NamedTuple):
     path: Path
-    coefficients: tuple[Array, Array]
-    bases: tuple[Array, Array]
-    scales: tuple[float, float]
+    coefficients: tuple[Array, ...]
+    bases: tuple[Array, ...]
+    scales: tuple[float, ...]
     history: NDArray[np.float64]
     converged: bool
 
@@ -44,15 +44,14 @@ def fit_jointly(
 
     With `random`, even the first start is drawn at random.
     """
-    (first, options), (second, other) = problems
-    guides = [math.sqrt(tether) * clock if tether else None for clock in shared_clock(path)]
+    first, options = problems[0]
+    guides = [math.sqrt(tether) * clock for clock in shared_clock(path)] if tether else []
 
-    def started(attempt: int) -> WarpSolver:
-        solver = WarpSolver(
-            first.source(False),
-            second.source(False),
+    def started(attempt: int) -> GroupSolver:
+        solver = GroupSolver(
+            tuple(data.source(False) for data, _ in problems),
             options.rank,
-            [options.penalty, other.penalty],
+            [own.penalty for _, own in problems],
             coupling,
             step_penalty,
             guides,
@@ -63,7 +62,7 @@ def fit_jointly(
         solver.start(path, loop.seed(attempt + random), first.threads)
         return solver
 
-    def read(s: WarpSolver, converged: bool) -> JointFit:
+    def read(s: GroupSolver, converged: bool) -> JointFit:
         return JointFit(s.path(), s.coefficients(), s.basis(), s.scales(), s.history(), converged)
 
     return loop.run(started, read, first.threads)

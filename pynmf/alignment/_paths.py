@@ -66,11 +66,24 @@ def first_path(init: str | ArrayLike, lengths: tuple[int, int], names: str = "'s
     return straight_path(*lengths)
 
 
-def shared_clock(path: Path) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For each frame of a, and of b, its time on a clock that runs midway between theirs."""
+def pair_path(frames: Path) -> Path:
+    """A path from the frames of two sequences at each tick of a finer clock.
+
+    A step in one and then in the other becomes one step in both.
+    """
+    cells = np.unique(frames, axis=0).tolist()
+    kept = cells[:1]
+    for cell in cells[1:]:
+        if len(kept) > 1 and cell == [kept[-2][0] + 1, kept[-2][1] + 1]:
+            kept.pop()
+        kept.append(cell)
+    return np.array(kept, np.intp)
+
+
+def shared_clock(path: Path) -> list[NDArray[np.float64]]:
+    """For each column of `path`, its frames' times on a clock that runs midway between all."""
     times = path.mean(axis=1)
-    a, b = (np.bincount(frames, times) / np.bincount(frames) for frames in path.T)
-    return a, b
+    return [np.bincount(frames, times) / np.bincount(frames) for frames in path.T]
 
 
 def resample(

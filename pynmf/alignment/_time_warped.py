@@ -13,10 +13,10 @@ from pynmf._input import checked_frames
 from pynmf._runtime import thread_count
 from pynmf.alignment._joint import TOL, as_dataset, fit_jointly
 from pynmf.alignment._paths import first_path
-from pynmf.alignment._start import search_path
+from pynmf.alignment._start import check_lengths, search_of
 from pynmf.engine import checks
 from pynmf.engine.fitting import encode, in_type_of
-from pynmf.engine.labels import keep_columns, shared_order
+from pynmf.engine.labels import keep_columns
 from pynmf.engine.loop import Callback
 from pynmf.engine.neighbors import graph_precision
 from pynmf.engine.parameters import method_of, slow_precision
@@ -166,7 +166,9 @@ class TimeWarpedNMF(BaseEstimator):
             "step_penalty": checks.number("step_penalty", self.step_penalty, 0, 1e30),
         }
         if searches:
-            path = search_path([(a, b[..., shared_order(X1, X2)])], self.n_threads)
+            check_lengths([len(a), len(b)])
+            threads = thread_count(self.n_threads)
+            path, _ = search_of([X1, X2], [[a], [b]], threads).run(threads)
         else:
             path = first_path(self.init, (len(a), len(b)), "'search', 'straight'")
         fit = fit_jointly(problems, path, loop, random=random, **weights)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pynmf._core import nmf, vision
+from pynmf._core import alignment, nmf, vision
 from pynmf._input import checked_frames, unmasked
+from pynmf._runtime import thread_count
 from pynmf.engine.loop import Loop
 from pynmf.engine.parameters import slow_precision
 from pynmf.phases import _stabilize
@@ -17,7 +18,6 @@ from pynmf.phases._segment import MISSING, segment
 _BLANK = 0.3  # A frame with less than this share of the usual contrast shows nothing.
 _MOST_BLANK = 0.25  # Of the frames. If more are blank, that is what happens in the clip.
 _LEAST_SOFTENED = 24  # Pixels on the shorter side.
-_NEIGHBOUR = 0.1  # With halving, this makes a blur of one pixel.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ def prepare(
     if not used.all():
         clip = clip[used]
     if clip.ndim == 3:
-        clip = softened(_stabilize.stabilize(clip, n_threads=n_threads) if stabilize else clip)
+        steady = _stabilize.stabilize(clip, n_threads=n_threads) if stabilize else clip
+        clip = softened(steady, thread_count(n_threads))
     rows = clip.reshape(len(clip), -1)
     return Clip(rows, clip.shape[1:], full_shape, seen, used, rest[used] if rest.any() else None)
 
@@ -86,27 +87,19 @@ def _blank(clip: NDArray[Any], seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
     Contrast is the interquartile range, so that a plain field in which something appears has none.
     """
     sample = clip[:, :: 1 + clip.shape[1] // 16, :: 1 + clip.shape[2] // 16].reshape(len(clip), -1)
-    ranked, quarter = np.sort(sample, axis=1), sample.shape[1] // 4
+    wide = sample.astype(np.promote_types(sample.dtype, np.float32))  # Bytes sort far more slowly.
+    ranked, quarter = np.sort(wide, axis=1), sample.shape[1] // 4
     contrast = ranked[:, -1 - quarter] - ranked[:, quarter]
     blank = seen & (contrast < _BLANK * np.median(contrast[seen]))
     return blank & (blank.sum() <= _MOST_BLANK * seen.sum())
 
 
-def softened(clip: NDArray[Any]) -> NDArray[Any]:
+def softened(clip: NDArray[Any], threads: int) -> NDArray[Any]:
     """At half the size, and blurred. That removes most noise, and the changes of sharpness that
     shifting a frame by a fraction of a pixel leaves, which would hide a faint movement."""
     if min(clip.shape[1:]) < _LEAST_SOFTENED:
         return clip
-    halves = np.empty((len(clip), clip.shape[1] // 2, clip.shape[2] // 2), clip.dtype)
-    for frame, half in zip(clip, halves, strict=True):
-        vision.resize(frame, half)
-    soft = halves if clip.dtype.kind == "f" else halves.astype(np.float32)
-    for first in range(0, len(soft), 64):
-        for block in (soft[first : first + 64], soft[first : first + 64].swapaxes(1, 2)):
-            flow = _NEIGHBOUR * np.diff(block, axis=1)
-            block[:, :-1] += flow
-            block[:, 1:] -= flow
-    return soft
+    return alignment.soften(clip, [side // 2 for side in clip.shape[1:]], threads)
 
 
 def slow_factors(

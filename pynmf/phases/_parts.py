@@ -96,7 +96,7 @@ def find_parts(
     split, rest, noise = _departure(clip, unit)
     error = noise * (len(split) * len(rest)) ** 0.5
     # Pooled over neighbours, a large movement looks much the same all along its way.
-    pooled = softened(split.reshape(-1, *clip.shape)) if len(clip.shape) == 2 else split
+    pooled = softened(split.reshape(-1, *clip.shape), threads) if len(clip.shape) == 2 else split
     changes: list[Change] = []
     before, distinct = None, 0
     for rank in range(1, min(max_parts, len(split) // 2) + 1):

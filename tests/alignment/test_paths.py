@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pynmf.alignment import resample, straight_path
+from pynmf.alignment._paths import pair_path
 
 
 @given(st.integers(1, 300), st.integers(1, 300))
@@ -41,6 +42,11 @@ def test_resampling_takes_the_middle_match_or_the_mean(path, onto):
 def test_a_bad_path_is_refused(path, message):
     with pytest.raises(ValueError, match=message):
         resample([1, 2], path, onto="a")
+
+
+def test_a_pair_path_drops_repeats_and_cuts_corners():
+    ticks = np.array([[0, 0], [0, 0], [1, 0], [1, 1], [2, 1], [2, 2], [2, 3], [2, 4], [2, 4]])
+    assert pair_path(ticks).tolist() == [[0, 0], [1, 1], [2, 2], [2, 3], [2, 4]]
 
 
 def test_words_cannot_be_averaged():

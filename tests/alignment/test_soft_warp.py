@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -17,18 +17,31 @@ def problem(n, m, scale=1.0):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5), (5, 1), (4, 5), (3, 17), (18, 2)])
 @pytest.mark.parametrize("scale", [0, 1, -1, 30])
-def test_equals_the_sum_over_every_path(isa, shape, scale):
+@pytest.mark.parametrize("within", [False, True])
+def test_equals_the_sum_over_every_path(isa, shape, scale, within):
     costs, by_row, by_column = problem(*shape, scale)
-    visits, total = np.zeros(shape), 0.0
-    for path in all_paths(*shape):
-        cost = 2.0 * float(costs[0, 0])
-        for (i0, j0), (i, j) in pairwise(path):
-            extra = by_column[j] if i == i0 else by_row[i] if j == j0 else costs[i, j]
-            cost += float(costs[i, j]) + float(extra)
-        visits[tuple(np.transpose(path))] += np.exp(-cost)
-        total += np.exp(-cost)
-    assert soft_warp(costs, by_row, by_column) == pytest.approx(-np.log(total), rel=1e-5, abs=1e-4)
+    visits, total, (n, m) = np.zeros(shape), 0.0, shape
+    for first, stop in combinations(range(n + 1), 2) if within else [(0, n)]:
+        for cells in all_paths(stop - first, m):
+            path = [(first + i, j) for i, j in cells]
+            cost = 2.0 * float(costs[path[0]])
+            for (i0, j0), (i, j) in pairwise(path):
+                extra = by_column[j] if i == i0 else by_row[i] if j == j0 else costs[i, j]
+                cost += float(costs[i, j]) + float(extra)
+            visits[tuple(np.transpose(path))] += np.exp(-cost)
+            total += np.exp(-cost)
+    found = soft_warp(costs, by_row, by_column, within=within)
+    assert found == pytest.approx(-np.log(total), rel=1e-5, abs=1e-4)
     np.testing.assert_allclose(costs, visits / total, atol=1e-4)
+
+
+@pytest.mark.parametrize("first", [0, 255, 256, 257, 400])
+def test_a_path_within_may_begin_and_end_in_any_tile(first):
+    cells, cheap = np.full((700, 300), 9, np.float32), np.eye(700, 300, -first, bool)
+    cells[cheap] = 0
+    total = soft_warp(cells, np.full(700, 9, np.float32), np.full(300, 9, np.float32), 2, True)
+    assert total == pytest.approx(0, abs=1e-3)
+    np.testing.assert_allclose(cells, cheap, atol=1e-3)
 
 
 def test_is_symmetric_and_works_on_any_strides(isa):

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from pynmf import TimeWarpedNMF, dtw
 from pynmf._core import nmf as core
-from pynmf._core.alignment import WarpSolver
+from pynmf._core.alignment import GroupSolver
 from pynmf.alignment import straight_path
 from pynmf.factorization import neighbor_graph
 from pynmf.warping import dtw_from_costs
@@ -233,10 +233,10 @@ def test_callbacks_restarts_and_progress(capsys):
 
 
 def raw_solver(transpose=False, **changes):
-    first, second = (core.Dataset(X[:3]).source(transpose) for X in ROWS)
-    options = {"first": first, "second": second, "rank": 2, "penalties": [core.Penalty()] * 2}
-    options |= {"coupling": 1, "step_penalty": 0, "guides": [None, None], "method": core.Method.cd}
-    return WarpSolver(**options | changes, tol=0, threads=1)
+    sources = tuple(core.Dataset(X[:3]).source(transpose) for X in ROWS)
+    options = {"sources": sources, "rank": 2, "penalties": [], "coupling": 1, "step_penalty": 0}
+    options |= {"guides": [], "method": core.Method.cd}
+    return GroupSolver(**options | changes, tol=0, threads=1)
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 2) | st.integers(-(2**63), 2**63 - 1)] * 2), max_size=3))
@@ -259,10 +259,11 @@ def test_the_core_checks_the_path(middle):
         lambda: raw_solver().basis(),
         lambda: raw_solver().start(np.zeros((0, 2), np.intp), 0, 1),
         lambda: raw_solver(transpose=True),
-        lambda: raw_solver(first=None),
+        lambda: raw_solver(sources=(None, None)),
+        lambda: raw_solver(sources=(core.Dataset(ROWS[0]).source(False),)),
         lambda: raw_solver(rank=0),
         lambda: raw_solver(coupling=np.nan),
-        lambda: raw_solver(guides=[np.zeros(3), None]),
+        lambda: raw_solver(guides=[np.zeros(3)]),
         lambda: raw_solver(guides=[np.zeros(3), np.zeros(4)]),
         lambda: raw_solver(guides=[np.zeros(3), np.full(3, np.inf)]),
         lambda: raw_solver(penalties=[core.Penalty(basis=(1, 1))] * 2),

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "pynmf/frames.hpp"
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 

@@ -15,5 +15,10 @@ namespace pynmf {
 double soft_warp(View<float> cells, View<const float> row_penalties,
                  View<const float> column_penalties, const Execution& execution = {});
 
+/// The same for paths that cross every column, but may begin and end in any row. Rows that a path
+/// leaves out cost nothing: to charge c for each, subtract c from every cell.
+double soft_warp_within(View<float> cells, View<const float> row_penalties,
+                        View<const float> column_penalties, const Execution& execution = {});
+
 }  // namespace pynmf
 #pragma GCC visibility pop

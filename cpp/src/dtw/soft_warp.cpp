@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "dtw/soft_step.hpp"
@@ -124,14 +125,21 @@ void backward(Tile tile) {
   tile.top[-1] += mass[-2][-1];
 }
 
-}  // namespace
+// Replaces the totals of some paths by their shares of the weight, and returns the total of all.
+double share_out(std::span<float> totals) {
+  const double least = std::ranges::min(totals);
+  double sum = 0;
+  for (const float total : totals) sum += std::exp(least - total);
+  for (float& total : totals) total = float(std::exp(least - total) / sum);
+  return least - std::log(sum);
+}
 
-double soft_warp(View<float> cells, View<const float> row_penalties,
-                 View<const float> column_penalties, const Execution& execution) {
+double warp(View<float> cells, View<const float> row_penalties, View<const float> column_penalties,
+            bool open, const Execution& execution) {
   const Index rows = cells.rows, cols = cells.cols;
   require_that(rows > 0 && cols > 0, "costs must not be empty");
   const auto by_row = checked_penalties(row_penalties, rows, false);
-  const auto by_column = checked_penalties(column_penalties, cols, true);
+  auto by_column = checked_penalties(column_penalties, cols, true);
   const Index down = (rows + side - 1) / side, across = (cols + side - 1) / side;
   const Index size = rows * cols + down * across * soft_padding;
   const Buffer<float> from_above(size), from_beside(size);
@@ -151,15 +159,33 @@ double soft_warp(View<float> cells, View<const float> row_penalties,
            &from_above[offset], &from_beside[offset], top, top + cols + 1, left, left + rows});
     });
   };
+  // A path begins with a diagonal step out of column -1.
   row_edges.front() = 0;
+  if (open) {
+    for (Index p = 0; p < down; ++p) row_edges[p * (cols + 1)] = 0;
+    std::fill_n(column_edges.begin(), rows, 0.0f);
+    by_column[cols - 1] = never;
+  }
   for (Index wave = 0; wave <= down + across - 2; ++wave) run_wave(wave, forward);
-  const double total = row_edges.back();
 
+  const auto ends = std::span(column_edges).last(open ? rows : 1);
+  const double total = share_out(ends);
   std::ranges::fill(row_edges, 0.0f);
-  std::ranges::fill(column_edges, 0.0f);
-  row_edges.back() = 1;
+  std::fill(column_edges.data(), ends.data(), 0.0f);
   for (Index wave = down + across - 2; wave >= 0; --wave) run_wave(wave, backward);
   return total;
+}
+
+}  // namespace
+
+double soft_warp(View<float> cells, View<const float> row_penalties,
+                 View<const float> column_penalties, const Execution& execution) {
+  return warp(cells, row_penalties, column_penalties, false, execution);
+}
+
+double soft_warp_within(View<float> cells, View<const float> row_penalties,
+                        View<const float> column_penalties, const Execution& execution) {
+  return warp(cells, row_penalties, column_penalties, true, execution);
 }
 
 }  // namespace pynmf

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "fit/weakest.hpp"
-#include "pynmf/dtw.hpp"
 #include "pynmf/linalg.hpp"
 #include "runtime/check.hpp"
 
@@ -15,16 +14,25 @@ namespace {
 
 constexpr int window = 3;            // The iterations over which progress is averaged.
 constexpr double negligible = 1e-3;  // As a share of the variance.
-constexpr int settling_steps = 3;    // Of the second basis, before the coefficients may move.
+constexpr int settling_steps = 3;    // Of the other bases, before the coefficients may move.
 
 bool moderate(double value) { return value >= 0 && value <= 1e30; }
 
-WarpOptions checked(WarpOptions options, const Sources& sources) {
-  require_that(sources[0] != sources[1], "each sequence needs a source of its own");
+using SourceList = std::vector<std::shared_ptr<Source>>;
+
+GroupOptions checked(GroupOptions options, const SourceList& sources) {
+  require_that(sources.size() >= 2, "a joint fit needs at least two sequences");
   require_that(moderate(options.coupling), "coupling must be from 0 to 1e30");
   require_that(moderate(options.step_penalty), "step_penalty must be from 0 to 1e30");
   require_that(options.tol >= 0, "tol must be at least 0");
-  for (int n : {0, 1}) {
+  if (options.penalties.empty()) options.penalties.resize(sources.size());
+  if (options.guides.empty()) options.guides.resize(sources.size());
+  require_that(
+      options.penalties.size() == sources.size() && options.guides.size() == sources.size(),
+      "penalties and guides must be given for each sequence, or for none");
+  for (size_t n = 0; n < sources.size(); ++n) {
+    require_that(std::ranges::count(sources, sources[n]) == 1,
+                 "each sequence needs a source of its own");
     require_that(sources[n] && !sources[n]->layout.transposed,
                  "each sequence needs a source that is not transposed");
     require_that(
@@ -44,25 +52,21 @@ WarpOptions checked(WarpOptions options, const Sources& sources) {
   return options;
 }
 
-void check_path(const WarpPath& path, Index rows, Index cols) {
-  require_that(!path.empty() && path.front() == Pair<Index>{0, 0} &&
-                   path.back() == Pair<Index>{rows - 1, cols - 1},
-               "the path must run from the first two frames to the last two");
-  const auto broken = [](const Pair<Index>& from, const Pair<Index>& to) {
-    const auto near = [&](int n) { return to[n] == from[n] || to[n] == from[n] + 1; };
-    return from == to || !near(0) || !near(1);
-  };
-  require_that(std::adjacent_find(path.begin(), path.end(), broken) == path.end(),
-               "the path must advance one frame at a time");
+SourceList sources_of(const std::vector<Data>& data, const Execution& execution) {
+  SourceList sources;
+  for (const Data& sequence : data)
+    sources.push_back(Dataset(sequence, execution).source(false, execution));
+  return sources;
 }
 
-std::shared_ptr<Source> source_of(const Data& data, const Execution& execution) {
-  return Dataset(data, execution).source(false, execution);
-}
-
-Options options_for(const WarpOptions& options, int n) {
-  return {
-      .rank = options.rank, .penalty = options.penalties[n], .method = options.method, .tol = 0};
+GroupOptions for_group(WarpOptions pair) {
+  return {pair.rank,
+          {std::move(pair.penalties[0]), std::move(pair.penalties[1])},
+          pair.coupling,
+          pair.step_penalty,
+          {std::move(pair.guides[0]), std::move(pair.guides[1])},
+          pair.method,
+          pair.tol};
 }
 
 // The factor that gives a sequence unit variance. What rounding alone could explain is not trusted.
@@ -77,93 +81,104 @@ double unit_variance_scale(Source& source, const Execution& execution) {
   return layout.scale / (variance > 0 ? std::sqrt(variance) : 1);
 }
 
-// How often the path visits each frame of sequence n.
-std::vector<double> visits(const WarpPath& path, int n) {
-  std::vector<double> counts(path.back()[n] + 1);
-  for (const auto& cell : path) ++counts[cell[n]];
+// For how many ticks each frame is shown.
+std::vector<double> visits(const std::vector<Index>& frames) {
+  std::vector<double> counts(frames.back() + 1);
+  for (const Index t : frames) ++counts[t];
   return counts;
 }
 
-// For each frame of sequence n, the sum of the rows of `other` that it is matched with.
-Matrix matched_sums(const WarpPath& path, int n, const Matrix& other, double factor) {
-  Matrix sums(path.back()[n] + 1, other.cols());
-  for (const auto& cell : path)
-    for (Index k = 0; k < other.cols(); ++k) sums(cell[n], k) += factor * other(cell[1 - n], k);
-  return sums;
+// Adds factor * rows[from[tick]] to sums[to[tick]], for each tick.
+void add_matched(const Matrix& rows, const std::vector<Index>& from, double factor,
+                 const std::vector<Index>& to, Matrix& sums) {
+  for (size_t tick = 0; tick < from.size(); ++tick)
+    for (Index k = 0; k < rows.cols(); ++k) sums(to[tick], k) += factor * rows(from[tick], k);
 }
 
 }  // namespace
 
-WarpSolver::WarpSolver(const Data& first, const Data& second, WarpOptions options,
-                       const Execution& execution)
-    : WarpSolver({source_of(first, execution), source_of(second, execution)}, std::move(options),
-                 execution) {}
+GroupSolver::GroupSolver(const std::vector<Data>& data, GroupOptions options,
+                         const Execution& execution)
+    : GroupSolver(sources_of(data, execution), std::move(options), execution) {}
 
-WarpSolver::WarpSolver(const Sources& sources, WarpOptions options, const Execution& execution)
-    : options_(checked(std::move(options), sources)),
-      layouts_{sources[0]->layout, sources[1]->layout},
-      solvers_{Solver(sources[0], options_for(options_, 0)),
-               Solver(sources[1], options_for(options_, 1))} {
-  if (options_.method == Method::published) return;
-  for (int n : {0, 1}) scales_[n] = unit_variance_scale(*sources[n], execution);
+GroupSolver::GroupSolver(const SourceList& sources, GroupOptions options,
+                         const Execution& execution)
+    : options_(checked(std::move(options), sources)) {
+  const Method method = options_.method;
+  for (size_t n = 0; n < sources.size(); ++n) {
+    layouts_.push_back(sources[n]->layout);
+    solvers_.emplace_back(sources[n], Options{options_.rank, options_.penalties[n], method, 0});
+    scales_.push_back(method == Method::published ? 1
+                                                  : unit_variance_scale(*sources[n], execution));
+  }
 }
 
-void WarpSolver::start(WarpPath path, std::uint64_t seed, const Execution& execution) {
-  check_path(path, layouts_[0].rows, layouts_[1].rows);
+void GroupSolver::start(GroupPath path, std::uint64_t seed, const Execution& execution) {
+  std::vector<Index> lengths;
+  for (const Layout& layout : layouts_) lengths.push_back(layout.rows);
+  check_path(path, lengths);
   path_.clear();
   restart();
   solvers_[0].start(seed, execution);
 
-  Matrix carried = matched_sums(path, 1, coefficients(0), scales_[0] / scales_[1]);
-  const std::vector<double> counts = visits(path, 1);
-  for (Index t = 0; t < carried.rows(); ++t)
-    for (Index k = 0; k < carried.cols(); ++k) carried(t, k) /= counts[t];
-  const Matrix flat(options_.rank, layouts_[1].cols, 1 / std::sqrt(layouts_[1].cols));
-  solvers_[1].start_from(carried.view(), flat.view(), execution);
-  for (int step = 0; step < settling_steps; ++step) solvers_[1].update_basis(execution);
-  path_ = std::move(path);
-  objective_ = evaluate(both_features(true, execution));
-}
-
-// In the units of sequence n. The constant makes its solver's objective a sum of squares.
-Coupling WarpSolver::coupling_for(int n) const {
-  const Matrix other = coefficients(1 - n);
-  const double ratio = scales_[1 - n] / scales_[n];
-  double squares = 0;
-  for (const auto& cell : path_)
-    for (Index k = 0; k < other.cols(); ++k) squares += std::pow(ratio * other(cell[1 - n], k), 2);
-  if (options_.coupling == 0) return {visits(path_, n)};
-  return {visits(path_, n), options_.coupling,
-          matched_sums(path_, n, other, options_.coupling * ratio), options_.coupling * squares};
-}
-
-// Rows whose squared distances are the terms of J for a cell, so that DTW needs no cost matrix.
-// Each sequence puts the root of r in a column of its own.
-Matrix WarpSolver::warp_features(int n, bool with_errors, const Execution& execution) const {
-  const Matrix codes = coefficients(n), &guide = options_.guides[n];
-  const auto errors =
-      with_errors ? solvers_[n].frame_errors(execution) : std::vector<double>(codes.rows());
-  const double factor = std::sqrt(options_.coupling) * scales_[n];
-  Matrix features(codes.rows(), 2 + codes.cols() + guide.cols());
-  for (Index t = 0; t < codes.rows(); ++t) {
-    features(t, n) = scales_[n] * std::sqrt(std::max(errors[t], 0.0));
-    for (Index k = 0; k < codes.cols(); ++k) features(t, 2 + k) = factor * codes(t, k);
-    for (Index k = 0; k < guide.cols(); ++k) features(t, 2 + codes.cols() + k) = guide(t, k);
+  const Matrix first = coefficients(0);
+  for (int n = 1; n < size(); ++n) {
+    Matrix carried(lengths[n], options_.rank);
+    add_matched(first, path[0], scales_[0] / scales_[n], path[n], carried);
+    const std::vector<double> counts = visits(path[n]);
+    for (Index t = 0; t < carried.rows(); ++t)
+      for (Index k = 0; k < carried.cols(); ++k) carried(t, k) /= counts[t];
+    const Matrix flat(options_.rank, layouts_[n].cols, 1 / std::sqrt(layouts_[n].cols));
+    solvers_[n].start_from(carried.view(), flat.view(), execution);
+    for (int step = 0; step < settling_steps; ++step) solvers_[n].update_basis(execution);
   }
-  return features;
+  path_ = std::move(path);
+  objective_ = group_cost(warp_features(), path_, warp_options(true, execution)) + penalties();
 }
 
-Pair<Matrix> WarpSolver::both_features(bool with_errors, const Execution& execution) const {
-  return {warp_features(0, with_errors, execution), warp_features(1, with_errors, execution)};
+// With M the mean of the other sequences, J depends on W through 2 (N - 1) / N coupling |W - M|^2.
+// This is in the units of sequence n. The constant makes its solver's objective a sum of squares.
+Coupling GroupSolver::coupling_for(int n) const {
+  if (options_.coupling == 0) return {visits(path_[n])};
+  std::vector<Index> ticks(path_[n].size());
+  std::iota(ticks.begin(), ticks.end(), 0);
+  Matrix others(std::ssize(ticks), options_.rank), pull(layouts_[n].rows, options_.rank);
+  for (int m = 0; m < size(); ++m)
+    if (m != n)
+      add_matched(coefficients(m), path_[m], scales_[m] / scales_[n] / (size() - 1), ticks, others);
+  const double strength = 2 * options_.coupling * (size() - 1) / size();
+  add_matched(others, ticks, strength, path_[n], pull);
+  const double squares =
+      std::inner_product(others.data(), others.data() + others.size(), others.data(), 0.0);
+  return {visits(path_[n]), strength, std::move(pull), strength * squares};
 }
 
-double WarpSolver::evaluate(const Pair<Matrix>& features) const {
-  const Index diagonal_steps = features[0].rows() + features[1].rows() - 1 - path_.size();
-  double total = options_.step_penalty * (path_.size() - 1 - diagonal_steps);
-  for (const auto& [i, j] : path_)
-    for (Index k = 0; k < features[0].cols(); ++k)
-      total += std::pow(features[0](i, k) - features[1](j, k), 2);
-  for (int n : {0, 1}) {
+// With these rows and options, group_cost() is J without its penalties.
+std::vector<Matrix> GroupSolver::warp_features() const {
+  std::vector<Matrix> series;
+  for (int n = 0; n < size(); ++n) {
+    const Matrix codes = coefficients(n), &guide = options_.guides[n];
+    const double factor = std::sqrt(options_.coupling) * scales_[n];
+    Matrix& features = series.emplace_back(codes.rows(), codes.cols() + guide.cols());
+    for (Index t = 0; t < codes.rows(); ++t) {
+      for (Index k = 0; k < codes.cols(); ++k) features(t, k) = factor * codes(t, k);
+      for (Index k = 0; k < guide.cols(); ++k) features(t, codes.cols() + k) = guide(t, k);
+    }
+  }
+  return series;
+}
+
+GroupWarpOptions GroupSolver::warp_options(bool with_errors, const Execution& execution) const {
+  GroupWarpOptions options{.wait_penalty = options_.step_penalty, .start = path_};
+  for (int n = 0; n < size() && with_errors; ++n)
+    for (double& error : options.prices.emplace_back(solvers_[n].frame_errors(execution)))
+      error *= scales_[n] * scales_[n];
+  return options;
+}
+
+double GroupSolver::penalties() const {
+  double total = 0;
+  for (int n = 0; n < size(); ++n) {
     const Penalty& penalty = options_.penalties[n];
     if (penalty.precision.empty()) continue;
     const Matrix columns(coefficients(n).view().transposed());
@@ -173,44 +188,79 @@ double WarpSolver::evaluate(const Pair<Matrix>& features) const {
   return total;
 }
 
-// As published, the DTW step comes first, and each sequence follows the other's previous iterate.
-Progress WarpSolver::step(const Execution& execution) {
+// As published, the DTW step comes first, and each sequence follows the others' previous iterate.
+Progress GroupSolver::step(const Execution& execution) {
   require_that(!path_.empty(), "the solver has no start");
   const bool published = options_.method == Method::published;
-  const auto warp = [&](const Pair<Matrix>& series) {
-    path_ =
-        dtw(series[0].view(), series[1].view(), {.penalty = options_.step_penalty}, execution).path;
-  };
-  if (published) warp(both_features(false, execution));
-  Coupling earlier = published ? coupling_for(1) : Coupling();
-  for (int n : {0, 1}) {
-    solvers_[n].couple(published && n ? std::move(earlier) : coupling_for(n), execution);
+  if (published) path_ = warp_group(warp_features(), warp_options(false, execution), execution);
+  std::vector<Coupling> earlier;
+  for (int n = 0; n < size() && published; ++n) earlier.push_back(coupling_for(n));
+  for (int n = 0; n < size(); ++n) {
+    solvers_[n].couple(published ? std::move(earlier[n]) : coupling_for(n), execution);
     solvers_[n].advance(1, execution);
   }
-  const Pair<Matrix> features = both_features(true, execution);
-  if (!published) warp(features);
-  objective_ = evaluate(features);
+  const std::vector<Matrix> features = warp_features();
+  const GroupWarpOptions options = warp_options(true, execution);
+  if (!published) path_ = warp_group(features, options, execution);
+  objective_ = group_cost(features, path_, options) + penalties();
   return {.objective = objective_,
           .tol = options_.tol,
           .window = window,
-          .floor = published ? 0 : negligible * path_.size()};
+          .floor = published ? 0 : negligible * path_[0].size()};
 }
 
-double WarpSolver::weakest_component(const Execution& execution) const {
+double GroupSolver::weakest_component(const Execution& execution) const {
   double sum = 0;
-  for (int n : {0, 1}) {
+  for (int n = 0; n < size(); ++n) {
     const Matrix a = gram_of_rows(coefficients(n).view().transposed(), execution),
                  b = gram_of_rows(basis(n).view(), execution);
     sum += scales_[n] * scales_[n] * weakest_energy(a, b, 0, execution);
   }
-  return std::max(sum, std::max(objective_, negligible * path_.size()) / path_.size());
+  const double ticks = path_[0].size();
+  return std::max(sum, std::max(objective_, negligible * ticks) / ticks);
+}
+
+WarpSolver::WarpSolver(const Data& first, const Data& second, WarpOptions options,
+                       const Execution& execution)
+    : GroupSolver(std::vector{first, second}, for_group(std::move(options)), execution) {}
+
+WarpSolver::WarpSolver(const Sources& sources, WarpOptions options, const Execution& execution)
+    : GroupSolver(SourceList{sources[0], sources[1]}, for_group(std::move(options)), execution) {}
+
+void WarpSolver::start(const WarpPath& path, std::uint64_t seed, const Execution& execution) {
+  GroupPath frames(2);
+  for (const auto& [i, j] : path) frames[0].push_back(i), frames[1].push_back(j);
+  GroupSolver::start(std::move(frames), seed, execution);
+}
+
+WarpPath WarpSolver::path() const {
+  const GroupPath& frames = GroupSolver::path();
+  WarpPath cells(frames.empty() ? 0 : frames[0].size());
+  for (size_t tick = 0; tick < cells.size(); ++tick)
+    cells[tick] = {frames[0][tick], frames[1][tick]};
+  return cells;
+}
+
+GroupFactorization factorize_group(const std::vector<Data>& data, GroupPath path,
+                                   GroupOptions options, Index max_iterations,
+                                   const Execution& execution) {
+  GroupSolver solver(data, std::move(options), execution);
+  solver.start(std::move(path), 0, execution);
+  solver.advance(max_iterations, execution);
+  GroupFactorization fit{solver.path(), {}, {}, {}, solver.history(), solver.converged()};
+  for (int n = 0; n < solver.size(); ++n) {
+    fit.coefficients.push_back(solver.coefficients(n));
+    fit.bases.push_back(solver.basis(n));
+    fit.scales.push_back(solver.scale(n));
+  }
+  return fit;
 }
 
 WarpedFactorization factorize_warped(const Data& first, const Data& second, WarpPath path,
                                      WarpOptions options, Index max_iterations,
                                      const Execution& execution) {
   WarpSolver solver(first, second, std::move(options), execution);
-  solver.start(std::move(path), 0, execution);
+  solver.start(path, 0, execution);
   solver.advance(max_iterations, execution);
   return {solver.path(),
           {solver.coefficients(0), solver.coefficients(1)},

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double fitted_pixels = 128 * 128;  // Larger frames are fitted at this size.
 constexpr double pixel_flops = 200;  // The cost of a fitted pixel, in operations of a product.
+constexpr double median_flops = 40;  // The same for a value in a median.
 constexpr Index coarsest_side = 12;
 constexpr int max_steps = 8;        // At each level.
 constexpr double precision = 0.04;  // A smaller step is the last: in pixels, or tenths of the gain.
@@ -84,19 +85,27 @@ Pyramid median_frame(Frames<const T> frames, double unit, Index rows, Index cols
   const int count = int(std::min<Index>(frames.count, max_median));
   Pyramid median(rows, cols, coarsest_side);
   const Index size = median[0].size();
-  const Image samples(count * rows, cols), matched(count * rows, cols);
+  const Buffer<float> samples(count * size), matched(count * size);
   const int threads = team_size(execution, count, pixel_flops * count * size);
   parallel_for(execution, count, threads, [&](Index s, int) {
+    std::fill_n(&samples[s * size], size, 0.0f);  // For the padding.
     resample(frames[(2 * s + 1) * frames.count / (2 * count)],
-             samples.view().block(s * rows, 0, rows, cols), unit);
+             View<float>{&samples[s * size], rows, cols, median[0].stride()}, unit);
   });
-  kernel.median(samples.data(), size, count, size, median[0].data());
-  std::vector<Fitter> fitters;
-  for (int thread = 0; thread < threads; ++thread) fitters.emplace_back(rows, cols);
+  const auto take_median = [&](const Buffer<float>& images) {
+    const Index stride = median[0].stride();
+    for_each_range(execution, rows, median_flops * count * stride, [&](Index first, Index last) {
+      kernel.median(&images[first * stride], size, count, (last - first) * stride,
+                    median[0].data() + first * stride);
+    });
+  };
+  take_median(samples);
+  std::vector<std::optional<Fitter>> fitters(threads);
   for (int round = 0; round < 2; ++round) {
     const std::vector<Reference> references = references_of(median);
     parallel_for(execution, count, threads, [&](Index s, int thread) {
-      Fitter& fitter = fitters[thread];
+      if (!fitters[thread]) fitters[thread].emplace(rows, cols);
+      Fitter& fitter = *fitters[thread];
       std::copy_n(samples.data() + s * size, size, fitter.frame[0].data());
       const Motion motion = fitter.fit(references);
       float* values = fitter.shifters[0](fitter.frame[0], motion.x, motion.y).data();
@@ -104,7 +113,7 @@ Pyramid median_frame(Frames<const T> frames, double unit, Index rows, Index cols
       kernels<PixelKernels<float>>().add(values, size, 1 / motion.light.gain, true,
                                          matched.data() + s * size);
     });
-    kernel.median(matched.data(), size, count, size, median[0].data());
+    take_median(matched);
   }
   return median;
 }
