@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 import tifffile
-from alignment_reference import assert_is_path, warped_views
+from alignment_reference import assert_is_path, warped_group, warped_views
 
 from pynmf import align, read_video
 from pynmf.cli import main
@@ -51,6 +51,40 @@ def test_each_clip_has_its_own_range_and_keeps_its_frame_numbers(stacks, tmp_pat
         "alignment.png",
         "path.csv",
     ]
+
+
+def test_it_says_when_two_clips_do_not_match(stacks, tmp_path, capsys):
+    noise = np.random.default_rng(0).integers(0, 255, (30, 9, 9), np.uint8)
+    tifffile.imwrite(tmp_path / "b.tif", noise)
+    assert main(["align", *stacks, "--no-video"]) == 0
+    output = capsys.readouterr()
+    assert "A and B do not match" in output.out
+    assert "Matched" not in output.out
+    assert "b.tif do not match" in output.err
+
+
+def test_a_group_is_written_on_one_clock_and_a_stray_clip_is_named(tmp_path, capsys):
+    clips, clocks = warped_group(3)
+    clips.append(np.random.default_rng(0).random((50, 9, 9)))
+    files = [str(tmp_path / f"{n}.tif") for n in range(4)]
+    for file, clip in zip(files, clips, strict=True):
+        tifffile.imwrite(file, (clip * 5000).astype(np.uint16))
+    command = ["align", *files, "--region", "full", "--out", str(tmp_path / "out")]
+    assert main([*command, "--partial"]) == 1
+    assert "--partial takes two" in capsys.readouterr().err
+    assert main(command) == 0
+    output = capsys.readouterr()
+    assert "Matched 3 of 4 clips" in output.out
+    assert [file in output.err for file in files] == [False, False, False, True]
+
+    table, course = (
+        np.genfromtxt(tmp_path / "out" / name, delimiter=",", names=True, dtype=None)
+        for name in ("path.csv", "course.csv")
+    )
+    assert len(course) == len(table)
+    assert abs(clocks[0][table["frame_a"]] - clocks[2][table["frame_c"]]).mean() < 0.02
+    np.testing.assert_allclose(table["time_d"], table["frame_d"] / 25)
+    assert read_video(tmp_path / "out/aligned.mp4").frames.shape[:2] == (len(clips[0]), 480)
 
 
 def test_a_failure_names_the_file_and_writes_nothing(stacks, tmp_path, capsys):
