@@ -18,6 +18,7 @@ from pynmf.phases._segment import MISSING, segment
 _BLANK = 0.3  # A frame with less than this share of the usual contrast shows nothing.
 _MOST_BLANK = 0.25  # Of the frames. If more are blank, that is what happens in the clip.
 _LEAST_SOFTENED = 24  # Pixels on the shorter side.
+_TOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,27 @@ def softened(clip: NDArray[Any], threads: int) -> NDArray[Any]:
 
 
 def slow_factors(
-    rows: NDArray[Any], rank: int, smoothness: float, iterations: int, threads: int
+    rows: NDArray[Any],
+    rank: int,
+    smoothness: float,
+    iterations: int,
+    threads: int,
+    plain_start: bool = False,
 ) -> tuple[Floats, Floats, float]:
-    """SFNMF's factors and error, without the last exact solve, which an envelope does not need."""
+    """SFNMF's factors and error, without the last exact solve, which an envelope does not need.
+
+    A `plain_start` leaves out the penalty, under which its many small steps are slow and serial.
+    That serves an envelope as well, but not the single components.
+    """
     data = nmf.Dataset(rows.astype(np.float32) if rows.dtype == np.uint16 else rows, threads)
-    options = nmf.Options(rank, nmf.Penalty(slow_precision(len(rows)), smoothness), tol=1e-3)
+    options = nmf.Options(rank, nmf.Penalty(slow_precision(len(rows)), smoothness), tol=_TOL)
+    first = nmf.Options(rank, nmf.Penalty(), tol=_TOL) if plain_start else options
 
     def started(seed: int) -> nmf.FactorSolver:
-        (solver := data.solver(options)).start(seed, threads)
+        (solver := data.solver(first)).start(seed, threads)
+        if plain_start:
+            factors = solver.coefficients(), solver.basis()
+            (solver := data.solver(options)).start_from(*factors, threads)
         return solver
 
     W, H = Loop(iterations).run(started, lambda s, _: (s.coefficients(), s.basis()), threads)

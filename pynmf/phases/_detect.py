@@ -101,7 +101,9 @@ def detect_phases(
 
     # Half of a short clip's dimensions are left over, to measure its noise by.
     rank = min(n_components, max(2, len(clip.rows) // 2))
-    W, H, error = slow_factors(clip.rows, rank, smoothness, _MAX_ITERATIONS, threads)
+    W, H, error = slow_factors(
+        clip.rows, rank, smoothness, _MAX_ITERATIONS, threads, plain_start=True
+    )
     change = envelope_of(W, H, neutral=clip.neutral, rule=rule)
     judged = change if rule == "leading" else envelope_of(W, H, neutral=clip.neutral)
     moved = is_movement(judged, np.einsum("k,kf", W.mean(axis=0), H), error, min_change)
