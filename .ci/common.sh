@@ -20,6 +20,7 @@ unset PYTHONPATH
 export CXXFLAGS=-Werror PIP_DISABLE_PIP_VERSION_CHECK=1
 export TMPDIR=$work CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1 # Builds in different folders share objects.
 export OMP_WAIT_POLICY=passive # Builds run beside the tests, so a spinning thread wastes a core.
+export OPENBLAS_NUM_THREADS=1
 export UBSAN_OPTIONS=print_stacktrace=1:halt_on_error=1
 
 python3 -m venv "$work/tools"

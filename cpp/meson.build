@@ -5,7 +5,7 @@ includes = include_directories('include', 'src')
 # Each folder of src/ adds to these lists.
 core_sources = []
 kernel_sources = []  # Compiled once for each instruction set.
-folders = ['runtime', 'linalg', 'data', 'fit', 'penalty', 'models', 'dtw', 'vision', 'phases', 'recognition']
+folders = ['runtime', 'linalg', 'data', 'fit', 'penalty', 'models', 'dtw', 'alignment', 'vision', 'phases', 'recognition']
 foreach folder : folders
   subdir('src' / folder)
 endforeach

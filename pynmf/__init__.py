@@ -10,7 +10,7 @@ __path__ = extend_path(__path__, __name__)
 _EXPORTS = {
     "_runtime": ["build_info", "get_cmake_dir", "get_include"],
     "actions": ["face_actions"],
-    "alignment": ["CTW", "SFA", "TimeWarpedNMF", "align"],
+    "alignment": ["CTW", "SFA", "TimeWarpedNMF", "align", "align_group"],
     "batch": ["BatchWarning", "align_many", "detect_phases_many", "fit_many"],
     "factorization": [
         "GNMF",

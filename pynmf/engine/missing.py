@@ -10,7 +10,7 @@ from scipy import sparse
 from pynmf._input import intact, native, nonnegative, unmasked
 
 NOT_IN_MEMORY = (
-    "masks, weights and beta losses need X in the host's memory or in a np.memmap, because they "
+    "masks, weights and beta losses need X in memory on the host, or in a np.memmap, because they "
     "read it by rows and by columns; pass a NumPy array or a SciPy sparse matrix"
 )
 

@@ -21,21 +21,3 @@ def iterate(
 def ritz_turn(gram: np.ndarray) -> np.ndarray:
     """The rotation that takes directions D to singular vectors, largest first, given DAA'D'."""
     return np.linalg.eigh(gram)[1][:, ::-1].T
-
-
-def leading_svd(
-    matrix: np.ndarray, rank: int, spare: int, rounds: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """U, s and V' of an array, to at most `rank`, in float64. The start is fixed.
-
-    The products take the array's precision, and carry `spare` more directions than are kept.
-    Where s is 0, so is the row of V'.
-    """
-    probes = np.random.default_rng(0).standard_normal((matrix.shape[1], rank + spare), np.float32)
-    directions = iterate(lambda rows: rows @ matrix @ matrix.T, (matrix @ probes).T, rounds)
-    projected = (directions @ matrix).astype(np.float64)
-    turn = ritz_turn(projected @ projected.T)[: min(rank, matrix.shape[1])]
-    axes = turn @ projected
-    values = np.linalg.norm(axes, axis=1)
-    axes /= np.where(values > 0, values, 1)[:, None]
-    return (turn @ directions).T, values, axes

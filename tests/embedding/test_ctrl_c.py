@@ -63,7 +63,7 @@ LONG_CALLS = {
     "dtw_distance": (calling(pynmf.dtw_distance), lambda: [noise(10**5), noise(10**7)]),
     "dtw_matrix, many": (calling(pynmf.dtw_matrix), lambda: [noise(4000, 200)]),
     "dtw_matrix, long": (calling(pynmf.dtw_matrix), lambda: [noise(32, 100_000)]),
-    "dtw_nearest": (calling(warping.dtw_nearest), lambda: [noise(1000, 701), noise(10_000, 701)]),
+    "dtw_nearest": (calling(warping.dtw_nearest), lambda: [~noise(1000, 701), noise(10_000, 701)]),
     "stabilize": (calling(phases.stabilize), lambda: [sliding(20_000, 240, 320)]),
     "detect_phases": (calling(pynmf.detect_phases), lambda: [sliding(60_000, 96, 96)]),
 }

@@ -82,7 +82,7 @@ def test_a_bad_entry_on_a_device_is_located(put, value, words, monkeypatch):
 
 def test_what_needs_the_rows_refuses_a_device(put):
     X = put(planted())
-    with pytest.raises(ValueError, match="host's memory"):
+    with pytest.raises(ValueError, match="in memory on the host"):
         NMF(2, beta_loss=1).fit(X)
     with pytest.raises(ValueError, match="only NMF, SFNMF and GNMF"):
         pynmf.MiniBatchNMF(2).fit(X)

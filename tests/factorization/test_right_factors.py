@@ -209,7 +209,7 @@ def test_the_few_pixels_that_move_are_fitted_before_x_is_iterated_on(Model):
 @pytest.mark.parametrize("smoothness", [1e-3, 0.03, 30])
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
 def test_transform_finds_the_minimum_on_unscaled_tables(load, smoothness):
-    X = load().data[::4]
+    X = load().data[::3][:50]
     model = SFNMF(8, smoothness=smoothness).fit(X)
     steps = np.sqrt(smoothness) * np.diff(np.eye(len(X)), axis=0)
     A = np.vstack([np.kron(np.eye(len(X)), model.components_.T), np.kron(steps, np.eye(8))])

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "pynmf/frames.hpp"
 #include "pynmf/runtime.hpp"
 #include "pynmf/view.hpp"
 

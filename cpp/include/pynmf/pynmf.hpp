@@ -7,6 +7,8 @@
 
 #include "pynmf/dtw.hpp"
 #include "pynmf/face.hpp"
+#include "pynmf/frames.hpp"
+#include "pynmf/group_warp.hpp"
 #include "pynmf/linalg.hpp"
 #include "pynmf/margin.hpp"
 #include "pynmf/neighbors.hpp"
@@ -20,4 +22,5 @@
 #include "pynmf/sparsity.hpp"
 #include "pynmf/time_warped.hpp"
 #include "pynmf/vision.hpp"
+#include "pynmf/warp_search.hpp"
 #include "pynmf/weighted.hpp"
