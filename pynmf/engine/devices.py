@@ -12,13 +12,13 @@ from pynmf._core import nmf as core
 from pynmf._input import FLOAT32, NotRealError, to_host
 from pynmf.engine.products import ByProducts
 
-_DLPACK_CPU = 1
+_DLPACK_HOST = 1, 3  # Plain memory, and memory that is pinned for CUDA.
 _BLOCK_ENTRIES = 2**26
 
 
 def host_view(X: Any) -> np.ndarray | None:
     """X as a NumPy array in the same memory, if it can be one."""
-    if X.__dlpack_device__()[0] == _DLPACK_CPU:
+    if X.__dlpack_device__()[0] in _DLPACK_HOST:
         with suppress(TypeError, RuntimeError):
             return np.asarray(X.detach() if hasattr(X, "detach") else X)
     return None
