@@ -37,6 +37,14 @@ git init -q
 git add -A
 git -c user.name=ci -c user.email=ci@localhost commit -qm "The working tree"
 
+strict="-W error::DeprecationWarning -W error::FutureWarning"
+readme_tests() {
+  python3 -m venv .venv && .venv/bin/pip install ".[test]" && PYTEST_ADDOPTS=$strict .venv/bin/pytest
+}
+
+# Installs it in $work/python.
+newest_python() { micromamba create -qy -p "$work/python" -c conda-forge "python>=3.15" >/dev/null; }
+
 # cpp_library NAME OPTIONS: builds the Python-free library in build-NAME, runs its tests, and
 # installs it. Then moves the prefix to $work/NAME-prefix, as packagers do.
 cpp_library() {
