@@ -60,7 +60,8 @@ Pairing pair_up(const Clip& a, const Clip& b, const Execution& execution) {
       guess_by_anchors(std::span(cues).subspan(start, 1), cells, own);
     else
       guess_directly(std::span(cues).subspan(anchors, direct), cells, own);
-    auto& [moments, energy] = outcomes[start];
+    auto& moments = outcomes[start].moments;
+    double& energy = outcomes[start].energy;
     energy = refine(a, b, cues, Ends::corners, rounds, cells, own).total;
     moments = {std::vector<Moment>(rows), std::vector<Moment>(cols)};
     Support(cells, own).for_each([&](Index i, Index j, float probability) {

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <ranges>
 #include <utility>
 
 #include "data/entries.hpp"
@@ -56,16 +55,16 @@ Packed<T> pack_lines(const SparseData& data, Index first, Index last, double sca
 template <class Body>
 void for_each_part(const SparseData& data, int parts, const Execution& execution,
                    const Body& body) {
-  const auto lines = std::views::iota(Index(0), line_count(data));
+  const Index lines = line_count(data);
   const auto edge = [&](Index part) {
-    const Index entries = line_start(data, line_count(data)) * part / parts;
-    const auto before = [&](Index line) {
-      return part == parts || line_start(data, line) < entries;
+    const Index entries = line_start(data, lines) * part / parts;
+    const auto find = [&](auto starts) {
+      return Index(std::ranges::lower_bound(starts, entries) - starts.begin());
     };
-    return std::ranges::partition_point(lines, before) - lines.begin();
+    return part == parts ? lines : std::visit(find, data.starts);
   };
   parallel_for(execution, parts, parts, [&](Index part, int thread) {
-    body(part, Index(edge(part)), Index(edge(part + 1)), thread == 0 ? execution : Execution{});
+    body(part, edge(part), edge(part + 1), thread == 0 ? execution : Execution{});
   });
 }
 
