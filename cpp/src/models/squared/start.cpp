@@ -26,6 +26,16 @@ void start_alone(Descent& descent, Index rank, bool sparse, std::uint64_t seed,
   prune(descent, rank, execution);
 }
 
+// Iterates while J itself falls quickly. The factors are left to settle later.
+void lower_roughly(Descent& descent, const Execution& execution) {
+  constexpr Index laps = 5;
+  for (Index done = 0; done < 100; done += laps) {
+    const double before = descent.objective();
+    descent.advance(laps, execution);
+    if (before - descent.objective() <= laps * rough_tol * before) return;
+  }
+}
+
 // With less left than any component explains, no other set of components could do much better.
 bool is_clear_cut(const Descent& descent, const Execution& execution) {
   return descent.objective() < descent.weakest_energy(execution);
@@ -123,7 +133,10 @@ Start::Start(Descent& descent, Index rank, std::uint64_t seed, const Execution& 
 
   start_alone(levels_.empty() ? descent : *levels_[0], rank, layout.density < 1, seed, execution);
   for (size_t n = 0; n < levels_.size(); ++n) {
-    levels_[n]->advance(strides_.empty() ? 10 : n == 0 ? 100 : n == 1 ? 30 : 10, execution);
+    if (strides_.empty())
+      lower_roughly(*levels_[n], execution);
+    else
+      levels_[n]->advance(n == 0 ? 100 : n == 1 ? 30 : 10, execution);
     Descent& next = n + 1 < levels_.size() ? *levels_[n + 1] : descent;
     next.start_from_coefficients(levels_[n]->current().w, execution);
   }
@@ -146,8 +159,8 @@ bool Start::finish(Descent& descent, const Execution& execution) {
   for (size_t n = 0; n < levels_.size(); ++n) {
     Descent& level = *levels_[n];
     if (n > 0) level.start_from_coefficients(levels_[n - 1]->current().w, execution);
-    // A compression is true to X, so it is fitted far further than a sample deserves.
     level.model.missed = descent.model.missed;
+    // A compression is true to X, so it is fitted further than a sample deserves.
     level.set_tol(tol * (strides_.empty() ? 0.03 : 0.1));
     level.advance(strides_.empty() ? 1000 : 25 * std::min<Index>(strides_[n], 100), execution);
   }
