@@ -32,7 +32,7 @@ void lower_roughly(Descent& descent, const Execution& execution) {
   for (Index done = 0; done < 100; done += laps) {
     const double before = descent.objective();
     descent.advance(laps, execution);
-    if (before - descent.objective() <= laps * rough_tol * before) return;
+    if (before - descent.objective() <= laps * 2e-4 * before) return;
   }
 }
 
