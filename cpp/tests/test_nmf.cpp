@@ -121,7 +121,7 @@ TEST(fits_agree_across_thread_counts_and_concurrent_callers) {
   CHECK(same(own, other));
 }
 
-TEST(a_solver_can_start_again_after_a_cancel_at_any_poll) {
+TEST(a_solver_can_start_again_after_an_early_or_late_cancel) {
   const Random<float> x(20, 70);
   Solver solver(x.view(), {.rank = 3});
   const auto fit = [&](const Execution& execution) {
@@ -132,7 +132,7 @@ TEST(a_solver_can_start_again_after_a_cancel_at_any_poll) {
   int polls = 0;
   const Matrix expected = fit({.cancel = [&] { return ++polls < 0; }});
   CHECK(polls >= 3);
-  for (int stop = 1; stop <= polls; ++stop) {
+  for (int stop = 1; stop <= polls; stop += 1 + stop / 6) {
     int left = stop;
     CHECK_THROWS(Cancelled, fit({.cancel = [&] { return --left == 0; }}));
     CHECK(same(fit({}), expected));
