@@ -76,6 +76,8 @@ void check_batches() {
 
 template <class T>
 void check_search() {
+  // A pair and a batch take different kernels, whose last bits may differ.
+  const double rounding = 8 * std::numeric_limits<T>::epsilon();
   for (const auto& [length, dim] : {std::array<Index, 2>{1, 1}, {2, 3}, {9, 1}, {33, 2}, {70, 1}})
     for (const Index radius : {-1, 0, 9}) {
       const Random<T> pattern(length, dim, 1), series(length + 150, dim, 2);
@@ -87,9 +89,9 @@ void check_search() {
       const auto found = dtw_search(pattern.view(), series.backwards(), {warp, 2, false});
       const auto best = std::min_element(all.begin(), all.end());
       CHECK(found.size() == 2 && found[0].start == best - all.begin() &&
-            found[0].distance == *best);
+            close(found[0].distance, *best, rounding));
       CHECK(std::abs(found[1].start - found[0].start) >= length &&
-            found[1].distance == all[found[1].start]);
+            close(found[1].distance, all[found[1].start], rounding));
 
       Random<T> louder(length, dim);
       for (Index i = 0; i < length * dim; ++i) louder.values[i] = 2 * series.values[150 * dim + i];
