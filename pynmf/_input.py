@@ -67,6 +67,11 @@ def native_type(name: str, dtype: np.dtype, kept: Collection[np.dtype] = NATIVE_
     return FLOAT32 if dtype == np.float16 else FLOAT64
 
 
+def factor_type(dtype: np.dtype) -> np.dtype:
+    """The precision in which X of this type is factorised."""
+    return FLOAT64 if native_type("X", dtype) == FLOAT64 else FLOAT32
+
+
 def native(name: str, value: Any, kept: Collection[np.dtype] = NATIVE_TYPES) -> np.ndarray:
     """An array of its `native_type`, copied only if it has to be."""
     array = unmasked(name, value)
@@ -79,7 +84,7 @@ def float_entries(matrix: Any) -> Any:
     """A CSR or CSC matrix with float entries, none of them listed twice."""
     from scipy import sparse
 
-    dtype = FLOAT64 if native_type("X", matrix.dtype) == FLOAT64 else FLOAT32
+    dtype = factor_type(matrix.dtype)
     matrix = (sparse.csc_array if matrix.format == "csc" else sparse.csr_array)(matrix, dtype=dtype)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pynmf._core import nmf as core
-from pynmf._input import FLOAT32, FLOAT64, float_entries, intact, native_type
+from pynmf._input import FLOAT64, factor_type, float_entries, intact
 from pynmf.engine.streamed import block_bytes, merged
 
 # An operator up to either size is read whole, a block at a time. That takes a product with as
@@ -83,8 +83,7 @@ class Operator(ByProducts):
 
     def __init__(self, operator: Any):
         self.operator, self.shape = operator, operator.shape
-        kind = native_type("X", np.dtype(operator.dtype))
-        self.dtype = FLOAT64 if kind == FLOAT64 else FLOAT32
+        self.dtype = factor_type(np.dtype(operator.dtype))
 
     def product(self, factor: np.ndarray, transposed: bool) -> np.ndarray:
         multiply = self.operator.matmat if transposed else self.operator.rmatmat
@@ -137,7 +136,7 @@ class SparseOnDisk(ByProducts):
 
     def __init__(self, stored: Any):
         self.stored, self.shape, self.axis = stored, stored.shape, int(stored.format == "csc")
-        self.dtype = FLOAT64 if native_type("X", stored.dtype) == FLOAT64 else FLOAT32
+        self.dtype = factor_type(stored.dtype)
         self.starts = np.asarray(stored.group["indptr"][:], np.int64)
 
     def fits(self, budget: int) -> bool:
@@ -151,7 +150,7 @@ class SparseOnDisk(ByProducts):
     def open(self, threads: int, budget: int) -> None:
         entries = max(1, block_bytes(budget) // 16)
         cuts = np.flatnonzero(np.diff(self.starts[:-1] // entries)) + 1
-        self.edges, self.threads = [0, *cuts.tolist(), self.shape[self.axis]], threads
+        self.edges = [0, *cuts.tolist(), self.shape[self.axis]]
 
         def surveyed(span: slice, block: Any) -> tuple[slice, Any, tuple[float, int]]:
             block = float_entries(intact("X", block)).astype(float)

@@ -13,7 +13,7 @@ import numpy as np
 from distributed import Client, futures_of, wait
 
 from pynmf._core import nmf as core
-from pynmf._input import FLOAT32, FLOAT64, native_type
+from pynmf._input import FLOAT64, factor_type
 from pynmf.engine.pool import submit
 from pynmf.engine.shard import UNLIMITED, Command, Shard, Sums, added
 from pynmf.engine.streamed import merged
@@ -107,8 +107,7 @@ class _RemoteSource:
     def __init__(self, data: Sharded, widened: bool = False):
         self.data, self.widened, self.name = data, widened, uuid.uuid4().hex
         self.rows, self.total = data.lazy.shape[::-1] if data.transposed else data.lazy.shape
-        single = native_type("X", data.lazy.dtype) != FLOAT64 and not widened
-        self.dtype = FLOAT32 if single else FLOAT64
+        self.dtype = FLOAT64 if widened else factor_type(data.lazy.dtype)
         self.log: list[Command] = []
         self.sent = 0
 
